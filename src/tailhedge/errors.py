@@ -13,3 +13,14 @@ class InputError(TailhedgeError, ValueError):
 
 class TrainingError(TailhedgeError, ArithmeticError):
     """Training or scoring met a number that is not finite, so there is no result."""
+
+
+class SpecError(InputError):
+    """A bad value, with the dotted key that holds it."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}" if self.key else self.problem

@@ -1,0 +1,3 @@
+from tailhedge.cli import main
+
+main()

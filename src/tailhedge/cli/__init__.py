@@ -1,0 +1,26 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import sys
+
+import typer
+
+from tailhedge.cli import hedge, init
+from tailhedge.errors import TailhedgeError
+
+app = typer.Typer(
+    help="Learn trading decisions under costs, and see whether they can be trusted.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(hedge.run)
+app.command()(hedge.positions)
+app.command()(init.init)
+
+
+def main() -> None:
+    try:
+        app()
+    except TailhedgeError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,111 @@
+"""`tailhedge run` and `tailhedge positions`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tailhedge.cli.init import EXAMPLES
+from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Set
+from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
+from tailhedge.errors import InputError
+from tailhedge.files import check_writable, replacing
+
+if TYPE_CHECKING:
+    from tailhedge.studies.run import Run
+
+COLUMNS = {
+    "mean": "mean",
+    "std": "std",
+    "cvar95": "CVaR 95%",
+    "cvar99": "99%",
+    "cvar999": "99.9%",
+    "worst": "worst",
+    "costs": "costs",
+}
+
+
+def run(
+    spec: Annotated[
+        Path | None, typer.Argument(help="A TOML spec. Default: the reference problem.")
+    ] = None,
+    settings: Set = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Learn a hedge, then score it and the baselines on unseen paths."""
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.spec.files import parse_overrides
+    from tailhedge.storage import claim_folder
+
+    problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
+    folder = claim_folder(out, overwrite)
+    enable_compile_cache()
+    with progress_bar() as progress:
+        result = tailhedge.run(problem, device=device, progress=progress)
+    result.save(folder, overwrite)
+    if json:
+        print_json(result.summary())
+    else:
+        _print_results(result)
+    if result.fit.history.kept == "fallback":
+        note("The network did not beat the rule on validation paths, so `learned` is the rule.")
+    note(f"Saved to {folder}")
+
+
+def positions(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    paths: Annotated[Path, typer.Argument(help="An .npz with spot of shape (paths, steps + 1).")],
+    out: Annotated[Path, typer.Option(help="The .npy file to write.")],
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Apply a saved policy to your own paths."""
+    import numpy as np
+
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.compute.devices import on_device
+    from tailhedge.markets.paths import read_paths
+
+    # Positions can be made again, so an earlier .npy is replaced; nothing else is.
+    check_writable(out, overwrite=True)
+    if out.exists() and (out.suffix != ".npy" or (paths.exists() and out.samefile(paths))):
+        raise InputError(f"{out} exists and is not an earlier output; choose another --out")
+    enable_compile_cache()
+    with on_device(device):
+        saved, series = tailhedge.load(run), read_paths(paths)
+        try:
+            held = saved.positions(series)
+        except InputError as error:
+            raise InputError(f"{paths}: {error}") from None
+    with replacing(out) as file:
+        np.save(file, held)
+    if json:
+        print_json({"file": str(out), "shape": held.shape})
+    else:
+        print(f"Wrote positions of shape {held.shape} to {out}")
+
+
+def _print_results(result: "Run") -> None:
+    from tailhedge.figures import money_format
+
+    label, columns = result.spec.risk.label, dict(COLUMNS)
+    if label not in ("CVaR 95%", "CVaR 99%", "CVaR 99.9%"):
+        columns["risk"] = label
+    money = money_format(result.scores["delta"].std)
+    rows = [
+        [name, *(money(getattr(score, key)) for key in columns), f"{score.trades:.1f}"]
+        for name, score in result.scores.items()
+    ]
+    title = f"Mean P&L and tail loss on {result.spec.test_paths:,} test paths"
+    print_table(title, ["", *columns.values(), "trades"], rows)
+    price = "" if result.price is None else f"; price at zero {label}: {money(result.price)}"
+    print(f"Premium: {money(result.premium)}{price}")
+    print(
+        "Compiled in {compile:.1f} s and trained in {train:.1f} s".format(**result.seconds),
+        f"on the {result.device.upper()}.",
+    )

@@ -1,0 +1,1 @@
+"""Running on JAX: compiling, devices, random streams and memory."""

@@ -1,0 +1,62 @@
+"""Choosing a device, and sharing work between threads on it."""
+
+import collections
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+
+from tailhedge.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+@contextlib.contextmanager
+def on_device(choice: str = "auto") -> Iterator[str]:
+    """Run the block on `auto`, `cpu` or `gpu`, and give the platform's name."""
+    if choice not in ("auto", "cpu", "gpu"):
+        raise InputError(f"device should be auto, cpu or gpu, got '{choice}'")
+    try:
+        device = jax.devices(None if choice == "auto" else choice)[0]
+    except RuntimeError:
+        raise InputError(
+            f"device {choice} was asked for, but JAX finds no {choice.upper()}; "
+            "a GPU needs its driver and jax[cuda13], or use --device auto"
+        ) from None
+    with jax.default_device(device):
+        yield device.platform
+
+
+class Workers(ThreadPoolExecutor):
+    """Threads on the caller's device. Compiled code releases the GIL, so they use every core."""
+
+    def __init__(self, threads: int = THREADS) -> None:
+        super().__init__(threads)
+
+    def submit(self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
+        # JAX keeps the default device per thread.
+        device = jax.default_device.value
+
+        def work() -> R:
+            with jax.default_device(device):
+                return jax.block_until_ready(function(*args, **kwargs))
+
+        return super().submit(work)
+
+
+def ahead(function: Callable[[T], R], items: Iterable[T], threads: int = THREADS) -> Iterator[R]:
+    """Map in order, in the background, never more than a few results ahead of the reader."""
+    with Workers(threads) as workers:
+        pending: collections.deque[Future[R]] = collections.deque()
+        for item in items:
+            pending.append(workers.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,58 @@
+"""Compiling, such that a new number that sets no array shape does not compile again."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from tailhedge.spec.part import is_builtin
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_OPTIONS = {"xla_gpu_deterministic_ops": True}
+
+
+class compiled(Generic[P, R]):
+    """Compile a function that is called from Python, not from other compiled code.
+
+    Arrays and floats are traced; all else is a constant. Floats inside a user's own class stay
+    constants, so that its code may branch on them.
+    """
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        def unpack(traced: list[Any], constant: tuple[Any, tuple[Any, ...]]) -> R:
+            structure, constants = constant
+            leaves = [c if t is None else t for t, c in zip(traced, constants, strict=True)]
+            args, kwargs = jax.tree.unflatten(structure, leaves)
+            return function(*args, **kwargs)
+
+        unpack.__name__ = function.__name__
+        functools.update_wrapper(self, function)
+        self._program = jax.jit(unpack, static_argnums=1, compiler_options=_OPTIONS)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._program(*_split((args, kwargs)))
+
+    def zeros(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """A result of the right shapes, all zero, made without compiling."""
+        shapes = self._program.eval_shape(*_split((args, kwargs)))
+        return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+
+
+def _split(tree: Any) -> tuple[list[Any], tuple[Any, tuple[Any, ...]]]:
+    leaves, structure = jax.tree.flatten(jax.tree.map(_as_array, tree, is_leaf=_is_users))
+    traced = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
+    constants = tuple(leaf if t is None else None for leaf, t in zip(leaves, traced, strict=True))
+    return traced, (structure, constants)
+
+
+def _as_array(leaf: Any) -> Any:
+    return np.float64(leaf) if isinstance(leaf, float) else leaf
+
+
+def _is_users(node: Any) -> bool:
+    return isinstance(node, eqx.Module) and not is_builtin(node)

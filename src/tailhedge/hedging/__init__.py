@@ -1,0 +1,1 @@
+"""The hedger: marks, the rollout, policies, tuning, training and scoring."""

@@ -1,0 +1,73 @@
+"""What is known on a date before any decision, and what a policy sees."""
+
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+from jax import Array
+
+
+class Marks(eqx.Module):
+    """One date of many paths; a rollout takes them stacked, with a leading axis of dates.
+
+    Paths are the last axis, which is the fast layout for small networks. Shapes below are for
+    one date: () is shared by all paths, and H counts the hedge instruments.
+    """
+
+    step: Array
+    """(): decisions made so far."""
+    time_left: Array
+    """(): years to the horizon."""
+    share_left: Array
+    """(): the same, from 1 to 0."""
+    growth: Array
+    """(): what 1 paid today is worth at the horizon."""
+    spot: Array
+    """(paths,)"""
+    volatility: Array
+    """(paths,): the volatility at which the book is marked."""
+    last_return: Array
+    """(paths,): the log return since the previous date; 0 on the first."""
+    log_moneyness: Array
+    """(paths,): the log of spot over the first strike in the book."""
+    book_pnl: Array
+    """(paths,): premium, payoffs so far and the mark of what is left, valued at the horizon."""
+    prices: Array
+    """(H, paths)"""
+    gains: Array
+    """(H, paths): what one unit earned since the previous date, with carry, at the horizon."""
+    delta: Array
+    """(H, paths): the position that makes the book neutral."""
+    gamma: Array
+    """(H, paths): how `delta` moves with spot."""
+    gamma_shape: Array
+    """(H, paths): gamma with time and price scaled out; exp(-d1²/2) for one short option."""
+    vanna_shape: Array
+    """(H, paths): how `delta` moves with the log of volatility."""
+
+    @property
+    def paths(self) -> int:
+        return self.spot.shape[-1]
+
+    def on(self, date: Any) -> Self:
+        """One date of stacked marks."""
+        return jax.tree.map(lambda stacked: stacked[date], self)
+
+    def map_paths(self, function: Any, *others: Self) -> Self:
+        """Apply a function to those stacked arrays that have an axis of paths."""
+        return jax.tree.map(
+            lambda first, *rest: function(first, *rest) if first.ndim > 1 else first, self, *others
+        )
+
+
+class View(Marks):
+    """All that a policy may decide on: today's marks and its own account."""
+
+    position: Array
+    """(H, paths): held coming into today."""
+    pnl: Array
+    """(paths,): marked to model, net of costs so far."""
+
+    @classmethod
+    def of(cls, marks: Marks, position: Any, pnl: Any) -> Self:
+        return cls(**vars(marks), position=position, pnl=pnl)

@@ -1,0 +1,86 @@
+"""The one step, and the scan of it that training and scoring both use."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from tailhedge.compute.jit import compiled
+from tailhedge.errors import InputError
+from tailhedge.hedging.marks import Marks, View
+from tailhedge.hedging.policies.base import Policy
+from tailhedge.hedging.problem import Frictions
+from tailhedge.ledger import Account
+
+
+class State(NamedTuple):
+    """All that a hedge carries from one date to the next."""
+
+    account: Account
+    memory: Any
+
+
+class Outcome(NamedTuple):
+    """How each path ended. Money is valued at the horizon."""
+
+    pnl: Any
+    costs: Any
+    trades: Any
+
+
+def start(policy: Policy, marks: Marks) -> State:
+    return State(Account.flat(marks.prices.shape), policy.first_memory(marks))
+
+
+def step(policy: Policy, frictions: Frictions, state: State, marks: Marks) -> tuple[State, View]:
+    """On one date: accrue, observe, propose, book."""
+    account = state.account.accrue(marks.gains)
+    view = View.of(marks, account.position, marks.book_pnl + account.pnl.sum(axis=0))
+    proposal, memory = policy.act(view, state.memory)
+    _check_shape(policy, jnp.shape(proposal), account.position.shape)
+    return State(
+        account.trade_to(proposal, marks.prices, frictions.costs, marks.growth), memory
+    ), view
+
+
+def rollout(
+    policy: Policy,
+    frictions: Frictions,
+    marks: Marks,
+    record: Callable[[View, Array], Any] = lambda view, position: None,
+) -> tuple[Outcome, Any]:
+    """Hedge along stacked marks. `record` picks what to keep from each view and new position."""
+
+    # Recomputing a step is quicker, to compile and to run, than storing all that it made.
+    @jax.checkpoint
+    def advance(state: State, date: Array) -> tuple[State, Any]:
+        state, view = step(policy, frictions, state, marks.on(date))
+        return state, record(view, state.account.position)
+
+    steps = len(marks.step) - 1
+    state, records = jax.lax.scan(advance, start(policy, marks.on(0)), jnp.arange(steps))
+    last = marks.on(steps)
+    account = state.account.accrue(last.gains).close(last.prices, frictions.costs)
+    pnl = last.book_pnl + account.pnl.sum(axis=0)
+    return Outcome(pnl, account.costs.sum(axis=0), account.trades.sum(axis=0)), records
+
+
+@compiled
+def outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
+    return rollout(policy, frictions, marks)[0]
+
+
+@compiled
+def positions(policy: Policy, frictions: Frictions, marks: Marks) -> Array:
+    """The position held after each decision, with shape (paths, steps, hedge instruments)."""
+    return rollout(policy, frictions, marks, lambda _, held: held)[1].transpose(2, 0, 1)
+
+
+def _check_shape(policy: Policy, got: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    if len(got) > 2 or any(g not in (1, w) for g, w in zip(got[::-1], wanted[::-1], strict=False)):
+        raise InputError(
+            f"{type(policy).__name__} should give positions of shape (hedge instruments, paths) "
+            f"= {wanted}, got {got}"
+        )

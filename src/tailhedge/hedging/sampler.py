@@ -1,0 +1,80 @@
+"""Drawing paths in blocks, so that memory does not grow with their number."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from jax import Array
+
+from tailhedge.compute.jit import compiled
+from tailhedge.compute.streams import Stream
+from tailhedge.errors import InputError
+from tailhedge.markets import Market
+from tailhedge.markets.paths import Paths, check_paths
+from tailhedge.schedule import Schedule
+from tailhedge.spec.part import is_builtin
+
+
+def block_size(schedule: Schedule) -> int:
+    """Paths handled at once. It depends on the steps alone, so that other keys move no draw."""
+    return min(8192, 2 ** int(math.log2(2**21 / schedule.steps)))
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The paths of one seed, in separate streams."""
+
+    market: Market
+    schedule: Schedule
+    seed: int
+
+    @property
+    def size(self) -> int:
+        return block_size(self.schedule)
+
+    def blocks_for(self, paths: int) -> range:
+        return range(math.ceil(paths / self.size))
+
+    def block(self, stream: Stream, index: int) -> Paths:
+        key = stream.key(self.seed, index)
+        if is_builtin(self.market):
+            return _simulate(self.market, key, self.schedule, self.size)
+        # A user's market runs as it is, so it may use NumPy.
+        paths = self.market.simulate(key, self.schedule, self.size)
+        try:
+            checked = check_paths(paths, self.market.series, self.schedule.steps)
+            if len(checked["spot"]) != self.size:
+                raise InputError(f"asked for {self.size} paths, got {len(checked['spot'])}")
+        except InputError as error:
+            raise InputError(f"{type(self.market).__name__}.simulate: {error}") from None
+        return checked
+
+    def take(self, stream: Stream, paths: int, first_block: int = 0) -> Paths:
+        """The next `paths` of a stream, all in memory."""
+        blocks = [self.block(stream, first_block + index) for index in self.blocks_for(paths)]
+        if paths == self.size:
+            return blocks[0]
+        return {name: np.concatenate([b[name] for b in blocks])[:paths] for name in blocks[0]}
+
+    def fresh(self, paths: int) -> Iterator[Paths]:
+        """Endless training paths, none of them seen twice."""
+        for first in itertools.count(0, len(self.blocks_for(paths))):
+            yield self.take(Stream.TRAIN, paths, first)
+
+    def epochs(self, stored: int, paths: int) -> Iterator[Paths]:
+        """Endless passes over the same `stored` training paths, shuffled for each pass."""
+        store = {name: np.asarray(x) for name, x in self.take(Stream.TRAIN, stored).items()}
+        generator = Stream.SHUFFLE.generator(self.seed)
+        order = np.empty(0, int)
+        while True:
+            while len(order) < paths:
+                order = np.concatenate([order, generator.permutation(stored)])
+            yield {name: series[order[:paths]] for name, series in store.items()}
+            order = order[paths:]
+
+
+@compiled
+def _simulate(market: Market, key: Array, schedule: Schedule, paths: int) -> Paths:
+    return market.simulate(key, schedule, paths)

@@ -1,0 +1,1 @@
+"""Declarations: one class serves the Python API, the spec file and the saved run."""

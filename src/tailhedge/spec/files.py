@@ -1,0 +1,103 @@
+"""Spec files: reading, `key=value` overrides and writing."""
+
+import copy
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import tomli_w
+from charset_normalizer import from_bytes
+
+from tailhedge.errors import InputError, SpecError
+from tailhedge.spec.part import Part
+
+P = TypeVar("P", bound=Part)
+
+MAX_SPEC_BYTES = 2**20
+
+
+def read_spec(
+    cls: type[P], path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> P:
+    """Read a TOML file as `cls`. Paths in it are relative to its folder."""
+    path = Path(path)
+    spec = cls.from_table(override(read_table(path), overrides or {}))
+    folder = path.parent.absolute()
+    return jax.tree.map(
+        lambda leaf: (folder / leaf.expanduser()).resolve() if isinstance(leaf, Path) else leaf,
+        spec,
+    )
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_SPEC_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the spec {path}: {error.strerror}") from None
+    if len(raw) > MAX_SPEC_BYTES:
+        raise InputError(f"{path} is over 1 MB, which is too large to be a spec")
+    text = from_bytes(raw).best()
+    if text is None:
+        raise InputError(f"{path} is not a text file; a spec is TOML")
+    try:
+        return tomllib.loads(str(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def to_toml(spec: Part) -> str:
+    return tomli_w.dumps(spec.to_table())
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line: TOML, or else a bare string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
+    overrides = {}
+    for setting in settings or []:
+        key, equals, text = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set takes key=value, as in risk.level=0.99; got '{setting}'")
+        overrides[key.strip()] = parse_value(text)
+    return overrides
+
+
+def override(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of a spec's table with dotted keys, such as `book.0.strike`, set."""
+    result = copy.deepcopy(dict(table))
+    for key, value in overrides.items():
+        *parents, last = key.split(".")
+        node: Any = result
+        for name, following in zip(parents, [*parents, last][1:], strict=True):
+            slot = _slot(node, name, key)
+            if slot == len(node) or (isinstance(node, dict) and slot not in node):
+                _put(node, slot, [] if following.isdecimal() else {})
+            node = node[slot]
+        _put(node, _slot(node, last, key), value)
+    return result
+
+
+def _slot(node: Any, name: str, key: str) -> str | int:
+    if isinstance(node, dict):
+        return name
+    if not isinstance(node, list):
+        raise SpecError(key, f"'{name}' cannot be set, because what precedes it is a single value")
+    if not name.isdecimal() or int(name) > len(node):
+        raise SpecError(key, f"'{name}' should be a position, from 0, in a list of {len(node)}")
+    return int(name)
+
+
+def _put(node: Any, slot: str | int, value: Any) -> None:
+    if slot == len(node):
+        node.append(value)
+    else:
+        node[slot] = value

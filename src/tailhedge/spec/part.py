@@ -1,0 +1,175 @@
+"""The base of every declared class: fields are checked, and convert to and from TOML tables."""
+
+import dataclasses
+import difflib
+import functools
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import jax
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import core_schema
+
+from tailhedge.errors import SpecError
+
+CUSTOM = "custom"
+"""The tag under which a user's own object is recorded. Only its class's name is stored."""
+
+
+def runtime(default: Any = None) -> Any:
+    """Declare a field that is not a spec key: learned weights, or a Python object."""
+    return eqx.field(default=default, repr=False, metadata={"runtime": True})
+
+
+def is_builtin(thing: object) -> bool:
+    """Whether an object or class is tailhedge's own, and not a user's subclass."""
+    cls = thing if isinstance(thing, type) else type(thing)
+    return cls.__module__.startswith("tailhedge.")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of an error message: the nearest known word, or all of them."""
+    known = list(known)
+    nearest = difflib.get_close_matches(word.lower(), known, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
+
+
+class Part(eqx.Module):
+    """An immutable declaration whose annotated fields are its spec keys.
+
+    A family, such as the markets, names in `selector` the key that picks a member, and each
+    member gives its value in `tag`.
+    """
+
+    selector: ClassVar[str] = ""
+    tag: ClassVar[str] = ""
+    default_tag: ClassVar[str] = ""
+
+    def __check_init__(self) -> None:
+        for key, (adapter, takes_bool) in _keys(type(self)).items():
+            value = getattr(self, key)
+            if isinstance(value, jax.core.Tracer):
+                return
+            if isinstance(value, np.generic | np.ndarray | jax.Array):
+                value = value.tolist()
+            if isinstance(value, bool) and not takes_bool:
+                raise SpecError(key, f"true and false are not values of this key, got {value}")
+            try:
+                object.__setattr__(self, key, adapter.validate_python(value))
+            except ValidationError as error:
+                raise _explain(key, error) from None
+        self.check()
+
+    def check(self) -> None:
+        """Raise `SpecError` if fields that are each valid do not fit together."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    @classmethod
+    def members(cls) -> dict[str, type[Self]]:
+        """The built-in classes of this family, by tag."""
+        return {member.tag: member for member in _descendants(cls) if vars(member).get("tag")}
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> Self:
+        """Build from a spec's table. Values that are already objects pass through."""
+        table = dict(table)
+        chosen = cls._choose(table.pop(cls.selector, None)) if cls.selector else cls
+        keys = _keys(chosen)
+        for key in table:
+            if key not in keys:
+                known = [*keys, cls.selector] if cls.selector else keys
+                raise SpecError(key, f"unknown key; {suggest(key, known)}")
+        for field in dataclasses.fields(chosen):
+            required = field.default is field.default_factory is dataclasses.MISSING
+            if required and field.name not in table:
+                raise SpecError(field.name, "this key is required")
+        return chosen(**table)
+
+    def to_table(self) -> dict[str, Any]:
+        """The table that `from_table` reads back, with every default spelt out."""
+        if not is_builtin(self):
+            return {self.selector: CUSTOM, "class": type(self).__qualname__}
+        values = {key: getattr(self, key) for key in _keys(type(self))}
+        table = {key: _plain(value) for key, value in values.items() if value is not None}
+        return {self.selector: self.tag, **table} if self.selector else table
+
+    @classmethod
+    def _choose(cls, tag: object) -> type[Self]:
+        members = cls.members()
+        tag = tag or cls.tag or cls.default_tag
+        if not tag:
+            raise SpecError(cls.selector, f"this key is required; choose from {', '.join(members)}")
+        if tag == CUSTOM:
+            raise SpecError(
+                cls.selector,
+                "this is a class of your own, and files never import code; "
+                "from Python, hand the same object to tailhedge.load",
+            )
+        name = str(tag).lower()
+        if name not in members:
+            raise SpecError(cls.selector, f"unknown name '{tag}'; {suggest(name, members)}")
+        return members[name]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        def accept(value: object) -> Part:
+            if isinstance(value, cls):
+                return value
+            if isinstance(value, Mapping):
+                return cls.from_table(value)
+            raise ValueError(f"should be a table, or in Python a tailhedge.{cls.__name__}")
+
+        return core_schema.no_info_plain_validator_function(accept)
+
+
+def _descendants(cls: Any) -> Iterator[Any]:
+    yield cls
+    for child in filter(is_builtin, cls.__subclasses__()):
+        yield from _descendants(child)
+
+
+@functools.cache
+def _keys(cls: Any) -> dict[str, tuple[TypeAdapter[Any], bool]]:
+    """A validator for each spec key. Fields that only a user's subclass declares are theirs."""
+    base = next(filter(is_builtin, cls.__mro__))
+    hints = typing.get_type_hints(base, include_extras=True)
+    fields = (field for field in dataclasses.fields(base) if not field.metadata.get("runtime"))
+    return {field.name: _validator(hints[field.name]) for field in fields}
+
+
+def _validator(hint: Any) -> tuple[TypeAdapter[Any], bool]:
+    """The adapter, and whether booleans are allowed: pydantic would read `true` as 1."""
+    config = None if dataclasses.is_dataclass(hint) else ConfigDict(allow_inf_nan=False)
+    return TypeAdapter(hint, config=config), bool in (hint, *typing.get_args(hint))
+
+
+def _explain(key: str, error: ValidationError) -> SpecError:
+    details = error.errors()
+    first = details[0]
+    key = ".".join([key, *(str(step) for step in first["loc"] if isinstance(step, int))])
+    cause = first.get("ctx", {}).get("error")
+    if isinstance(cause, SpecError):
+        return SpecError(f"{key}.{cause.key}".rstrip("."), cause.problem)
+    if first["type"] == "tuple_type":
+        problem = "should be a list ([1, 2], or [[double brackets]] for a list of tables)"
+    else:
+        # The alternatives of a union each complain about the same input.
+        same = (detail["msg"] for detail in details if detail["input"] is first["input"])
+        problem = " or ".join(dict.fromkeys(same))
+        problem = problem.replace("Input ", "").replace("Value error, ", "")
+    return SpecError(key, f"{problem}, got {first['input']!r:.80}")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Part):
+        return value.to_table()
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value

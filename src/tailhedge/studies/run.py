@@ -1,0 +1,116 @@
+"""A run: fit, then score every strategy once on the same unseen test paths."""
+
+import dataclasses
+import functools
+import math
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from tailhedge import storage
+from tailhedge.compute.devices import on_device
+from tailhedge.compute.streams import Stream
+from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.scoring import Score, Totals
+from tailhedge.studies import saved
+from tailhedge.studies.fit import Fit, Progress, fit, quiet
+from tailhedge.studies.spec import Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Run:
+    """The frozen strategies, and how each did on the test paths."""
+
+    fit: Fit
+    results: dict[str, Totals]
+    premium: float
+    seconds: dict[str, float]
+    device: str
+    versions: dict[str, str]
+
+    @property
+    def spec(self) -> Spec:
+        return self.fit.spec
+
+    @functools.cached_property
+    def scores(self) -> dict[str, Score]:
+        return {name: Score.of(result, self.spec.risk) for name, result in self.results.items()}
+
+    @property
+    def price(self) -> float | None:
+        """The charge today at which the learned hedge's risk is zero."""
+        if not self.spec.risk.cash_invariant:
+            return None
+        discount = math.exp(-self.spec.market.rate * self.spec.schedule.horizon)
+        return self.premium + discount * self.scores["learned"].risk
+
+    def positions(self, paths: Any, strategy: str = "learned") -> np.ndarray:
+        """Positions of shape (paths, steps, hedge instruments) on your own paths."""
+        return self.fit.positions(paths, strategy)
+
+    def table(self) -> "pd.DataFrame":
+        """One row of scores for each strategy."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict(self.summary()["strategies"], orient="index")
+
+    def summary(self) -> dict[str, Any]:
+        """What `tailhedge run --json` prints."""
+        history = self.fit.history
+        return {
+            "premium": self.premium,
+            "price": self.price,
+            "strategies": {name: dataclasses.asdict(s) for name, s in self.scores.items()},
+            "test_paths": self.spec.test_paths,
+            "seed": self.spec.seed,
+            "rule": self.fit.rule.to_table(),
+            "whalley_wilmott": self.fit.whalley_wilmott.to_table(),
+            "training": {
+                "kept": history.kept,
+                "optimiser": "adam" if self.spec.training.optimiser is None else "custom",
+                "checkpoints": [checkpoint._asdict() for checkpoint in history.checkpoints],
+            },
+            "seconds": self.seconds,
+            "device": self.device,
+            "versions": self.versions,
+        }
+
+    def save(self, out: str | os.PathLike[str] | None = None, overwrite: bool = False) -> Path:
+        """Save to a folder, by default a new one under `runs/`, and give its path."""
+        folder = storage.claim_folder(out, overwrite)
+        saved.write(folder, self.fit, self.results, self.summary(), overwrite)
+        return folder
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], **own: Any) -> Self:
+        """Open a saved run. Hand over any objects of your own that it used: `market=...`."""
+        fitted, results, summary = saved.read(folder, own)
+        recorded = (summary[key] for key in ("premium", "seconds", "device", "versions"))
+        return cls(fitted, results, *recorded)
+
+    def __repr__(self) -> str:
+        risks = ", ".join(f"{name} {score.risk:.4g}" for name, score in self.scores.items())
+        return f"<Run: {self.spec.risk.label} of {risks}>"
+
+
+load = Run.load
+
+
+def run(problem: Problem, *, device: str = "auto", progress: Progress = quiet, **keys: Any) -> Run:
+    """Train and score a problem or a spec.
+
+    `keys` replace top-level spec keys: `seed`, `policy`, `training`, `evaluation` and so on.
+    """
+    began = time.perf_counter()
+    with on_device(device) as platform:
+        fitted = fit(Spec.of(problem, **keys), progress)
+        results = fitted.simulate(Stream.TEST, fitted.spec.test_paths, progress)
+        premium = fitted.marker.premium()
+    seconds = fitted.seconds | {"total": time.perf_counter() - began}
+    return Run(fitted, results, premium, seconds, platform, storage.versions())

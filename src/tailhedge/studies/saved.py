@@ -1,0 +1,56 @@
+"""The files of a saved hedging run."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tailhedge import storage
+from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.policies import Rule, WhalleyWilmott
+from tailhedge.hedging.scoring import Totals
+from tailhedge.hedging.training import Checkpoint, History
+from tailhedge.spec.files import to_toml
+from tailhedge.studies.fit import Fit, blank_policy
+from tailhedge.studies.spec import Spec
+
+KIND = "hedge"
+FORMAT = 1
+
+
+def write(
+    out: Path, fit: Fit, results: Mapping[str, Totals], summary: Mapping[str, Any], overwrite: bool
+) -> None:
+    with storage.writing(out, KIND, FORMAT, overwrite) as folder:
+        (folder / "spec.toml").write_bytes(to_toml(fit.spec).encode())
+        storage.write_json(folder / "summary.json", summary)
+        storage.write_arrays(folder / "weights.safetensors", storage.named_arrays(fit.policy))
+        storage.write_arrays(folder / "pnl.safetensors", {k: v.pnl for k, v in results.items()})
+
+
+def read(
+    path: str | os.PathLike[str], own: Mapping[str, Any]
+) -> tuple[Fit, dict[str, Totals], dict[str, Any]]:
+    """`own` holds the user's objects by top-level key, since a saved run never imports code."""
+    folder = storage.SavedFolder(path, KIND, FORMAT)
+    table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
+    spec, summary = Spec.from_table({**table, **own}), folder.json("summary.json")
+    marker, rule = Marker.of(spec), Rule.from_table(summary["rule"])
+    skeleton = blank_policy(spec, marker.blank(8), rule)
+    checkpoints = (Checkpoint(**point) for point in summary["training"]["checkpoints"])
+    fit = Fit(
+        spec=spec,
+        marker=marker,
+        whalley_wilmott=WhalleyWilmott.from_table(summary["whalley_wilmott"]),
+        rule=rule,
+        policy=storage.restore_arrays(skeleton, folder.arrays("weights.safetensors")),
+        history=History(tuple(checkpoints), summary["training"]["kept"]),
+        seconds=summary["seconds"],
+    )
+    pnl = folder.arrays("pnl.safetensors")
+    results = {
+        name: Totals(pnl[name], score["costs"], score["trades"])
+        for name, score in summary["strategies"].items()
+    }
+    return fit, results, summary

@@ -1,0 +1,76 @@
+"""The spec of a hedging run: a problem, and how to solve and score it."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import equinox as eqx
+
+from tailhedge.compute.devices import THREADS
+from tailhedge.compute.memory import require_memory
+from tailhedge.hedging.policies import Policy, Shared
+from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.recipe import Training
+from tailhedge.hedging.sampler import block_size
+from tailhedge.spec.fields import Count, Seed
+from tailhedge.spec.files import read_spec
+from tailhedge.spec.part import Part
+
+DEFAULT_TEST_PATHS = 200_000
+
+
+class Evaluation(Part):
+    paths: Count | None = None
+    """Test paths. Default: 200,000, or the test share of stored paths if that is more."""
+
+
+class Spec(Problem):
+    """All that a spec file holds."""
+
+    policy: Policy = eqx.field(default_factory=Shared)
+    training: Training = eqx.field(default_factory=Training)
+    evaluation: Evaluation = eqx.field(default_factory=Evaluation)
+    seed: Seed = 0
+    name: str = ""
+    """A label for tables and reports."""
+
+    @classmethod
+    def of(cls, problem: Problem, **changes: Any) -> Self:
+        """A problem or a spec, with any top-level keys replaced."""
+        fields = {f.name: getattr(problem, f.name) for f in dataclasses.fields(problem)}
+        return cls.from_table(fields | changes)
+
+    @property
+    def test_paths(self) -> int:
+        stored = self.training.stored
+        return self.evaluation.paths or max(DEFAULT_TEST_PATHS, stored[2] if stored else 0)
+
+    def resolved(self) -> Self:
+        """A copy with every default spelt out, once it is known to fit in memory."""
+        training = self.training.resolved(self.policy, self.risk)
+        spec = self.replace(training=training, evaluation=Evaluation(self.test_paths))
+        require_memory(spec._memory())
+        return spec
+
+    def _memory(self) -> dict[str, float]:
+        """Rough peak bytes, by the key that sets them."""
+        dates, batch = self.schedule.steps + 1, self.training.batch or 0
+        marked = 4 * dates * (6 + 6 * len(self.hedges))
+        kept = sum(self.training.sample_sizes(self.risk))
+        hidden = getattr(self.policy, "hidden", ())
+        weights = sum(width**2 for width in hidden) * (1 if self.policy.decays else dates)
+        stored = 8 * dates * len(self.market.series) * (self.training.paths or 0)
+        held = marked * (kept + 2 * (THREADS + 1) * block_size(self.schedule))
+        return {
+            "evaluation.paths": 48 * self.test_paths,
+            "training.batch": batch * (5 * marked + 16 * sum(hidden)),
+            "training.paths": stored + (held if stored else 0),
+            "schedule.steps": 0 if stored else held,
+            "policy.hidden": 200 * weights,
+        }
+
+
+def load_spec(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Spec:
+    """Read a spec file. `overrides` sets dotted keys, as in `{"costs.proportional": 0.005}`."""
+    return read_spec(Spec, path, overrides)

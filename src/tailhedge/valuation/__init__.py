@@ -1,0 +1,1 @@
+"""The value and greeks of a contract, from the state of the market."""
