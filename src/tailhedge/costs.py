@@ -1,6 +1,6 @@
 """What trading costs."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -21,3 +21,7 @@ class Costs(Part):
     def charge(self, trade: Any, price: Any) -> Any:
         """The cost of trading `trade` units at `price`, elementwise."""
         return self.proportional * abs(trade * price)
+
+    def scaled(self, factor: float) -> Self:
+        """Every cost times a factor."""
+        return self.replace(proportional=factor * self.proportional)

@@ -1,8 +1,9 @@
 """What every market provides."""
 
 import abc
+import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -43,6 +44,12 @@ class Market(Part):
                 "method, at which delta is computed",
             )
         return volatility
+
+    def stressed(self, volatility: float) -> Self:
+        """This market with its volatility times a factor. `SpecError` says why there is none."""
+        if "volatility" not in (field.name for field in dataclasses.fields(self)):
+            raise SpecError("market", f"{type(self).__name__} has no `volatility` field to scale")
+        return self.replace(volatility=volatility * vars(self)["volatility"])
 
 
 def compound(spot: Any, log_returns: Array) -> Array:
