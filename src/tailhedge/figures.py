@@ -8,3 +8,8 @@ def money_format(typical: float) -> Callable[[float], str]:
     """One format for a whole table, giving `typical` three significant digits."""
     decimals = 2 - math.floor(math.log10(typical)) if typical > 0 else 3
     return lambda amount: f"{amount:z,.{min(max(decimals, 0), 8)}f}"
+
+
+def percent(share: float) -> str:
+    """A share that is small but not zero never reads as 0%."""
+    return f"{100 * share:z.2g}%" if abs(share) < 0.01 else f"{100 * share:z.1f}%"

@@ -1,0 +1,1 @@
+"""Pages, tables and charts: views of results, for one HTML file or a notebook."""
