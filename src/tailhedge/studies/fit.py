@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -11,6 +10,7 @@ import jax
 import numpy as np
 
 from tailhedge.compute.devices import Workers, ahead
+from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import TrainingError
 from tailhedge.hedging.marker import Marker
@@ -26,14 +26,7 @@ from tailhedge.hedging.tuning import tune_rule, tune_whalley_wilmott
 from tailhedge.markets.paths import check_paths
 from tailhedge.studies.spec import Spec
 
-Progress = Callable[[str, float], None]
-"""Told the name of a stage and the share of it that is done."""
-
 _SCALING_PATHS = 2048
-
-
-def quiet(stage: str, done: float) -> None:
-    """Show no progress."""
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.layers import Layer, dense_layers, forward
 from tailhedge.hedging.features import Features, observe
 from tailhedge.hedging.marks import View
 from tailhedge.hedging.policies.base import Policy, Start
-from tailhedge.hedging.policies.layers import Layer, dense_layers, forward
 from tailhedge.spec.fields import Positive, Widths
 from tailhedge.spec.part import runtime
 

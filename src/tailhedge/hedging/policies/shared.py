@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.layers import Layer, dense_layers, forward
 from tailhedge.hedging.features import Features, observe
 from tailhedge.hedging.marks import View
 from tailhedge.hedging.policies.base import Policy, Start, into_band, position_unit, usual_range
 from tailhedge.hedging.policies.baselines import Rule
-from tailhedge.hedging.policies.layers import Layer, dense_layers, forward
 from tailhedge.risk import value_at_risk
 from tailhedge.spec.fields import Positive, Widths
 from tailhedge.spec.part import runtime
