@@ -1,0 +1,192 @@
+"""`tailhedge inspect`: how a price file was read, and the distribution of its moves."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from tailhedge.data import Prices
+
+_LISTED = 5
+
+
+def _setting(text: str, metavar: str | None = None, *flags: str) -> Any:
+    return typer.Option(
+        *flags, help=text, metavar=metavar, rich_help_panel="When the file is ambiguous"
+    )
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file of prices.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    duplicates: Annotated[
+        Literal["first", "last"] | None, _setting("Which row to keep of a time given twice.")
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        _setting("Whether 01/02/2024 is in February.", None, "--day-first/--no-day-first"),
+    ] = None,
+    date_format: Annotated[str | None, _setting("The dates' strptime format.", "FORMAT")] = None,
+    decimal: Annotated[Literal[".", ","] | None, _setting("The decimal mark.")] = None,
+    time_column: Annotated[str | None, _setting("The column of dates.", "NAME")] = None,
+    close_column: Annotated[str | None, _setting("The column of closes.", "NAME")] = None,
+    adjusted: Annotated[bool, _setting("Take returns from the adjusted close, if any.")] = True,
+    symbol: Annotated[
+        str | None, _setting("The instrument to read, or * for every row.", "NAME")
+    ] = None,
+    symbol_column: Annotated[str | None, _setting("The column of symbols.", "NAME")] = None,
+    sheet: Annotated[str | None, _setting("The workbook's sheet.", "NAME")] = None,
+    separator: Annotated[str | None, _setting("What separates cells, or tab.", "CHAR")] = None,
+    encoding: Annotated[str | None, _setting("The text's encoding.", "NAME")] = None,
+) -> None:
+    """Show how a price file was read, and the distribution of its moves."""
+    from tailhedge.data import read_prices
+
+    prices = read_prices(
+        file,
+        duplicates=duplicates,
+        day_first=day_first,
+        date_format=date_format,
+        decimal=decimal,
+        time_column=time_column,
+        close_column=close_column,
+        adjusted=adjusted,
+        symbol=symbol,
+        symbol_column=symbol_column,
+        sheet=sheet,
+        separator=separator,
+        encoding=encoding,
+    )
+    summary = _summarise(prices)
+    if as_json:
+        typer.echo(json.dumps(summary, indent=2))
+    else:
+        _show(summary)
+
+
+def _summarise(prices: "Prices") -> dict[str, Any]:
+    from tailhedge.data import describe_moves
+
+    close, gaps, spacing = prices.frame["close"], prices.gaps(), prices.spacing
+    moves = describe_moves(prices)
+    return {
+        "source": prices.source,
+        "symbol": prices.symbol,
+        "rows": len(prices),
+        "first_date": prices.iso(close.index[0]),
+        "last_date": prices.iso(close.index[-1]),
+        "first_close": float(close.iloc[0]),
+        "last_close": float(close.iloc[-1]),
+        "utc": prices.utc,
+        "spacing_seconds": None if spacing is None else spacing.total_seconds(),
+        "columns": prices.columns,
+        "other_columns": prices.other_columns,
+        "returns_from": prices.price.name,
+        "gaps": {
+            "count": len(gaps),
+            "longest": [
+                {
+                    "from": prices.iso(end - gap),
+                    "to": prices.iso(end),
+                    "seconds": gap.total_seconds(),
+                }
+                for end, gap in gaps.nlargest(_LISTED).items()
+            ],
+        },
+        "dropped": [
+            {"reason": rows.reason, "count": len(rows.lines), "lines": rows.lines[:_LISTED]}
+            for rows in prices.dropped
+        ],
+        "notes": prices.notes,
+        "moves": None if moves is None else asdict(moves),
+    }
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from rich.console import Console
+
+    # Names in the file are the user's text, and never markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    tables = [_reading(summary)]
+    if summary["moves"]:
+        block = "#" if console.options.ascii_only else "█"
+        tables += [_quantiles(summary["moves"]), _histogram(summary["moves"], block)]
+    for table in tables:
+        console.print(table)
+        console.print()
+
+
+def _table(title: str, *headings: str) -> "Table":
+    from rich.table import Table
+
+    table = Table(
+        title=title, title_justify="left", title_style="bold", box=None, show_header=any(headings)
+    )
+    for heading in headings:
+        table.add_column(heading, justify="right" if heading else "left", overflow="fold")
+    return table
+
+
+def _reading(summary: dict[str, Any]) -> "Table":
+    zone = " UTC" if summary["utc"] and "T" in summary["first_date"] else ""
+    rows = [("File", summary["source"]), ("Symbol", summary["symbol"])]
+    rows.append(("Bars", f"{summary['rows']:,}"))
+    for end in ("first", "last"):
+        when, close = summary[f"{end}_date"], summary[f"{end}_close"]
+        rows.append((end.title(), f"{when}{zone}, close {close:,.10g}"))
+    if summary["spacing_seconds"]:
+        rows.append(("Spacing", _duration(summary["spacing_seconds"])))
+    rows += [
+        ("Columns", ", ".join(f"{role} = {name}" for role, name in summary["columns"].items())),
+        ("Other columns", ", ".join(summary["other_columns"])),
+        ("Moves from", summary["columns"][summary["returns_from"]]),
+        ("Gaps", f"{summary['gaps']['count']:,}" if summary["gaps"]["count"] else "none"),
+    ]
+    for gap in summary["gaps"]["longest"]:
+        rows.append(("", f"{_duration(gap['seconds'])} from {gap['from']} to {gap['to']}"))
+    for dropped in summary["dropped"]:
+        lines = ", ".join(map(str, dropped["lines"])) + (", ..." * (dropped["count"] > _LISTED))
+        rows.append(("Dropped", f"{dropped['count']:,}: {dropped['reason']} (line {lines})"))
+    rows += [("Note", note) for note in summary["notes"]]
+    table = _table("How the file was read", "", "")
+    for label, text in rows:
+        if text:
+            table.add_row(label, "".join(c if c.isprintable() else " " for c in text))
+    return table
+
+
+def _quantiles(moves: dict[str, Any]) -> "Table":
+    kind = "Log returns" if moves["kind"] == "log_return" else "Price changes"
+    table = _table(f"{kind} ({moves['count']:,})", "", "move", "absolute", "")
+    table.add_row("Minimum", _move(moves, moves["min"]), "", moves["min_date"])
+    for level, value in moves["quantiles"].items():
+        size = moves["absolute_quantiles"][level]
+        table.add_row(f"{level[1:]}% quantile", _move(moves, value), _move(moves, size))
+    table.add_row("Maximum", _move(moves, moves["max"]), "", moves["max_date"])
+    table.add_row("Mean", _move(moves, moves["mean"]), _move(moves, moves["absolute_mean"]))
+    table.add_row("Standard deviation", _move(moves, moves["std"]))
+    return table
+
+
+def _histogram(moves: dict[str, Any], block: str) -> "Table":
+    edges, counts = moves["histogram"]["edges"], moves["histogram"]["counts"]
+    table = _table("Histogram", "from", "to", "moves", "")
+    for low, high, count in zip(edges, edges[1:], counts, strict=False):
+        bar = block * round(40 * count / max(counts))
+        table.add_row(_move(moves, low), _move(moves, high), f"{count:,}", bar)
+    return table
+
+
+def _move(moves: dict[str, Any], value: float) -> str:
+    return f"{value:.4%}" if moves["kind"] == "log_return" else f"{value:,.4f}"
+
+
+def _duration(seconds: float) -> str:
+    units = [("day", 86400), ("hour", 3600), ("minute", 60)]
+    unit, size = next((u for u in units if seconds >= u[1]), ("second", 1))
+    return f"{seconds / size:.4g} {unit}{'' if seconds == size else 's'}"

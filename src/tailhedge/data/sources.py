@@ -1,0 +1,67 @@
+"""Any file or frame as a table."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from tailhedge.data.delimited import read_delimited
+from tailhedge.data.frames import read_frame, read_parquet
+from tailhedge.data.header import Vocabulary
+from tailhedge.data.limits import check_size
+from tailhedge.data.table import Table
+from tailhedge.data.wording import quote
+from tailhedge.data.workbook import read_workbook
+from tailhedge.errors import InputError
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET = {".parquet", ".parq", ".pq"}
+_ARCHIVES = {".zip", ".gz", ".bz2", ".xz", ".zst", ".7z"}
+_UNREAD = {".pkl", ".pickle", ".json", ".jsonl", ".npy", ".npz", ".h5", ".feather", ".html", ".pdf"}
+
+
+def read_table(
+    source: Any,
+    known: Vocabulary,
+    *,
+    sheet: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Read a path or a frame. `known` recognises column names, which helps to find the header."""
+    if separator in ("tab", "\\t"):
+        separator = "\t"
+    if separator is not None and (
+        len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
+    ):
+        raise InputError(f'separator must be one character or "tab", not {quote(separator)}.')
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        try:
+            table = _read_file(path, known, sheet, separator, encoding)
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
+    else:
+        table = read_frame(source, known)
+    if not len(table) or not table.columns:
+        raise InputError(f"{table.source} has no rows of data.")
+    return table
+
+
+def _read_file(
+    path: Path, known: Vocabulary, sheet: str | None, separator: str | None, encoding: str | None
+) -> Table:
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file.")
+    if not size:
+        raise InputError(f"{path} is empty.")
+    check_size(str(path), size=size)
+    if suffix in _ARCHIVES:
+        raise InputError(f"{path} is compressed. Unpack it first.")
+    if suffix in _UNREAD:
+        raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, Parquet or xlsx.")
+    if suffix in _WORKBOOKS:
+        return read_workbook(path, known, sheet)
+    if suffix in _PARQUET:
+        return read_parquet(path, known)
+    return read_delimited(path, known, separator, encoding)
