@@ -1,7 +1,12 @@
-from .contracts.hedges import Spot as Spot
-from .contracts.legs import Call as Call
-from .contracts.legs import European as European
-from .contracts.legs import Put as Put
+from .contracts import Call as Call
+from .contracts import CallHedge as CallHedge
+from .contracts import European as European
+from .contracts import Future as Future
+from .contracts import Leg as Leg
+from .contracts import Put as Put
+from .contracts import PutHedge as PutHedge
+from .contracts import Spot as Spot
+from .contracts import VarianceSwapHedge as VarianceSwapHedge
 from .costs import Costs as Costs
 from .errors import InputError as InputError
 from .errors import TailhedgeError as TailhedgeError
@@ -16,6 +21,7 @@ from .hedging.policies import Shared as Shared
 from .hedging.policies import WhalleyWilmott as WhalleyWilmott
 from .hedging.problem import Problem as Problem
 from .hedging.recipe import Training as Training
+from .limits import Limits as Limits
 from .markets import GBM as GBM
 from .markets import Market as Market
 from .risk import CVaR as CVaR

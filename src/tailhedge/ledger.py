@@ -16,7 +16,8 @@ class Account(eqx.Module):
     """A position and what it has earned. All fields share one shape; updates are elementwise."""
 
     position: Array
-    gains: Array
+    pnl: Array
+    """Net of costs."""
     costs: Array
     trades: Array
 
@@ -26,22 +27,25 @@ class Account(eqx.Module):
         return cls(zeros, zeros, zeros, zeros)
 
     @property
-    def pnl(self) -> Array:
-        return self.gains - self.costs
+    def gains(self) -> Array:
+        return self.pnl + self.costs
 
     def accrue(self, gain: Any) -> "Account":
         """Hold the position over a period in which one unit gains `gain`."""
-        return Account(self.position, self.gains + self.position * gain, self.costs, self.trades)
+        return Account(self.position, self.pnl + self.position * gain, self.costs, self.trades)
 
-    def trade_to(self, target: Any, price: Any, costs: Costs, growth: Any = 1.0) -> "Account":
+    def trade_to(
+        self, target: Any, price: Any, costs: Costs, growth: Any = 1.0, volatility: Any = 0.0
+    ) -> "Account":
         """Trade to `target`. `growth` carries money paid now to the date at which P&L is valued."""
         trade = target - self.position
+        cost = growth * costs.charge(trade, price, volatility)
         return Account(
             jnp.broadcast_to(target, trade.shape).astype(self.position.dtype),
-            self.gains,
-            self.costs + growth * costs.charge(trade, price),
+            self.pnl - cost,
+            self.costs + cost,
             self.trades + (jnp.abs(trade) > SIGNIFICANT_TRADE),
         )
 
-    def close(self, price: Any, costs: Costs) -> "Account":
-        return self.trade_to(0.0, price, costs, growth=1.0 if costs.unwind else 0.0)
+    def close(self, price: Any, costs: Costs, volatility: Any = 0.0) -> "Account":
+        return self.trade_to(0.0, price, costs, 1.0 * costs.unwind, volatility)

@@ -44,7 +44,7 @@ class compiled(Generic[P, R]):
 
 
 def _split(tree: Any) -> tuple[list[Any], tuple[Any, tuple[Any, ...]]]:
-    leaves, structure = jax.tree.flatten(jax.tree.map(_as_array, tree, is_leaf=_is_users))
+    leaves, structure = jax.tree.flatten(jax.tree.map(_as_array, tree, is_leaf=is_users))
     traced = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
     constants = tuple(leaf if t is None else None for leaf, t in zip(leaves, traced, strict=True))
     return traced, (structure, constants)
@@ -54,5 +54,6 @@ def _as_array(leaf: Any) -> Any:
     return np.float64(leaf) if isinstance(leaf, float) else leaf
 
 
-def _is_users(node: Any) -> bool:
+def is_users(node: Any) -> bool:
+    """Whether a node of a pytree is of a class that a user wrote."""
     return isinstance(node, eqx.Module) and not is_builtin(node)

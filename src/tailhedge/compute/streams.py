@@ -15,6 +15,9 @@ class Stream(enum.IntEnum):
     STUDY = 4
     """Paths for charts and diagnostics, which leave the test paths sealed."""
     SHUFFLE = 5
+    VALUATION = 6
+    """Paths on which a leg with no formula fits its marks."""
+    PRICING = 7
 
     def key(self, seed: int, block: int = 0) -> jax.Array:
         """The JAX key of one block of this stream."""

@@ -1,6 +1,21 @@
-"""What is owed (the legs of a book) and what may be traded against it (hedge instruments)."""
+"""What is owed (the legs of a book) and what may be traded against it (hedge instruments).
 
-from tailhedge.contracts.hedges import Hedge, Spot
-from tailhedge.contracts.legs import Call, European, Leg, Put
+Importing this package makes each one known to spec files.
+"""
 
-__all__ = ["Call", "European", "Hedge", "Leg", "Put", "Spot"]
+from tailhedge.contracts.european import Call, European, Put
+from tailhedge.contracts.hedges import CallHedge, Future, Hedge, PutHedge, Spot, VarianceSwapHedge
+from tailhedge.contracts.legs import Leg
+
+__all__ = [
+    "Call",
+    "CallHedge",
+    "European",
+    "Future",
+    "Hedge",
+    "Leg",
+    "Put",
+    "PutHedge",
+    "Spot",
+    "VarianceSwapHedge",
+]

@@ -1,74 +1,76 @@
-"""The legs of a book."""
+"""What every leg of a book provides."""
 
 import abc
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
 import equinox as eqx
-import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from pydantic import Field
 
+from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, Count, Positive
 from tailhedge.spec.part import Part
-from tailhedge.valuation.black_scholes import vanilla
 from tailhedge.valuation.greeks import Conditions, Greeks
-from tailhedge.valuation.tabulated import PayoffTable
 
 
 class Valuer(Protocol):
-    def greeks(self, now: Conditions) -> Greeks: ...
+    def greeks(self, memory: Any, now: Conditions) -> Greeks:
+        """Of one unit before expiry, with `memory` held fixed."""
+
+
+class Setting(NamedTuple):
+    """What a leg may use to make its valuer."""
+
+    opening: Conditions
+    steps: int
+    """To the leg's expiry."""
+    sample: Callable[[int], tuple[np.ndarray, np.ndarray]]
+    """Gives that many risk-neutral training paths of the leg's underlying, and of its marking
+    volatility, each of shape (steps + 1, paths)."""
 
 
 class Leg(Part):
-    """A quantity of one contract."""
+    """A quantity of one contract. Its methods see one date at a time, with shape (paths,)."""
 
     selector: ClassVar[str] = "type"
+    exact: ClassVar[bool] = False
+    """Whether its marks are true prices in a lognormal market, and not proxies."""
 
     quantity: Amount = eqx.field(kw_only=True)
     """Negative is short."""
     expiry: Count | None = eqx.field(default=None, kw_only=True)
     """The step on which it pays. Default: the last."""
     multiplier: Positive = eqx.field(default=1.0, kw_only=True)
+    asset: Annotated[int, Field(ge=0)] = eqx.field(default=0, kw_only=True)
+    """Which of the market's assets it is written on, counting from 0."""
+
+    def underlying(self, assets: int) -> np.ndarray:
+        """The units of each asset in the price that this leg sees as `spot`."""
+        if self.asset >= assets:
+            raise SpecError("asset", f"the market has {assets}, counted from 0; got {self.asset}")
+        return np.eye(assets)[self.asset]
+
+    def check_expiry(self, steps: int) -> None:
+        """Raise `SpecError` if the leg's own dates do not fit an expiry on step `steps`."""
+
+    def first_memory(self, spot: Array, steps: int) -> Any:
+        """What is kept of the path before any date is seen. `steps` is the whole schedule's."""
+        return ()
+
+    def remember(self, memory: Any, now: Conditions) -> Any:
+        """The memory with today's price in it. Called on every date, the first too."""
+        return memory
 
     @abc.abstractmethod
-    def payoff(self, spot: Array) -> Array:
-        """What one unit pays, given the price at expiry."""
+    def settle(self, memory: Any, now: Conditions) -> Array:
+        """What one unit pays if today is its expiry."""
+
+    def features(self, memory: Any, now: Conditions) -> list[Array]:
+        """The path state that a policy needs in order to hedge this leg."""
+        return []
 
     @abc.abstractmethod
-    def valuer(self, opening: Conditions) -> Valuer:
+    def valuer(self, setting: Setting) -> Valuer:
         """What marks one unit before expiry."""
-
-
-class European(Leg):
-    """Any payoff of the final price: subclass it and write `payoff`."""
-
-    def valuer(self, opening: Conditions) -> Valuer:
-        return PayoffTable.of(self.payoff, opening)
-
-
-class Vanilla(Leg):
-    sign: ClassVar[int]
-
-    strike: Positive
-
-    def payoff(self, spot: Any) -> Array:
-        return jnp.maximum(self.sign * (spot - self.strike), 0)
-
-    def valuer(self, opening: Conditions) -> Valuer:
-        return self
-
-    def greeks(self, now: Conditions) -> Greeks:
-        return vanilla(self.sign, self.strike, now)
-
-
-class Call(Vanilla):
-    """A European call."""
-
-    tag: ClassVar[str] = "call"
-    sign: ClassVar[int] = 1
-
-
-class Put(Vanilla):
-    """A European put."""
-
-    tag: ClassVar[str] = "put"
-    sign: ClassVar[int] = -1

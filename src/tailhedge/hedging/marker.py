@@ -1,6 +1,6 @@
 """Marking paths date by date. It does not depend on the policy, so all strategies share it."""
 
-import math
+import functools
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -10,134 +10,122 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.jit import compiled
-from tailhedge.contracts.legs import Leg, Valuer
+from tailhedge.compute.streams import Stream
+from tailhedge.hedging.book import Book, Today
+from tailhedge.hedging.instruments import Instruments
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
-from tailhedge.markets import Market
+from tailhedge.hedging.sampler import Sampler
+from tailhedge.markets.base import Market, State
 from tailhedge.markets.paths import Paths
-from tailhedge.schedule import Schedule
-from tailhedge.valuation.greeks import Conditions
 
 
-class Exposure(NamedTuple):
-    """What legs add to a book on one date, in that date's money."""
+class Date(NamedTuple):
+    """The fields of `Marks` that all paths share."""
 
-    paid: Any = 0.0
-    value: Any = 0.0
-    delta: Any = 0.0
-    gamma: Any = 0.0
-    gamma_shape: Any = 0.0
-    vanna_shape: Any = 0.0
+    step: Any
+    time_left: Any
+    share_left: Any
+    growth: Any
 
 
 class Memory(NamedTuple):
     """What marking carries from one date to the next."""
 
     spot: Array
+    prices: Array
     cash: Array
     """Premium and payoffs so far, valued at the horizon."""
-
-
-class Holding(eqx.Module):
-    """A leg, ready to mark."""
-
-    leg: Leg
-    valuer: Valuer
-    expiry: float
-
-    def exposure(self, step: Array, state: Paths, market: Market, dt: Any) -> Exposure:
-        # An expired leg is valued a step from expiry and masked, which keeps NaN out.
-        years = jnp.maximum(self.expiry - step, 1) * dt
-        volatility = market.marking_volatility(state, years)
-        now = Conditions(state["spot"], volatility, years, market.rate, market.dividend)
-        greeks = self.valuer.greeks(now)
-        size = self.leg.quantity * self.leg.multiplier
-        live = size * (step < self.expiry)
-        return Exposure(
-            paid=jnp.where(step == self.expiry, size * self.leg.payoff(now.spot), 0),
-            value=live * greeks.value,
-            delta=live * greeks.delta,
-            gamma=live * greeks.gamma,
-            gamma_shape=live * greeks.gamma * now.spot * now.spread * math.sqrt(2 * math.pi),
-            vanna_shape=live * greeks.vanna * volatility,
-        )
+    legs: Any
 
 
 class Marker(eqx.Module):
     """Turns paths into marks. It scans the dates in order, so no mark can see a later price."""
 
     market: Market
-    schedule: Schedule
-    holdings: tuple[Holding, ...]
+    series: tuple[str, ...]
+    dates: Date
+    dt: float
+    book: Book
+    instruments: Instruments
     strike: float
+    mispricing: float = 0.0
+    """The book's fair premium less its opening mark, where marks are proxies."""
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        market, holdings = problem.market, []
-        for leg in problem.book:
-            expiry = problem.expiry(leg)
-            years = expiry * problem.schedule.dt
-            volatility = float(market.marking_volatility({"spot": market.spot}, years))
-            opening = Conditions(market.spot, volatility, years, market.rate, market.dividend)
-            holdings.append(Holding(leg.replace(expiry=None), leg.valuer(opening), float(expiry)))
-        strikes = (leg.strike for leg in problem.book if hasattr(leg, "strike"))
-        return cls(market, problem.schedule, tuple(holdings), float(next(strikes, market.spot)))
-
-    def exposure(self, step: Array, state: Paths) -> Exposure:
-        parts = (h.exposure(step, state, self.market, self.schedule.dt) for h in self.holdings)
-        nothing = Exposure(*[jnp.zeros_like(state["spot"])] * len(Exposure._fields))
-        return Exposure(*map(sum, zip(nothing, *parts, strict=True)))
-
-    def mark(self, memory: Memory, step: Array, state: Paths) -> tuple[Memory, Marks]:
-        market, dt, spot = self.market, self.schedule.dt, state["spot"]
-        time_left = (self.schedule.steps - step) * dt
-        growth = jnp.exp(market.rate * time_left)
-        book = self.exposure(step, state)
-        # The book is dealt at its opening mark.
-        cash = memory.cash + growth * jnp.where(step == 0, -book.value, book.paid)
-        carry = spot * jnp.expm1(market.dividend * dt) - memory.spot * jnp.expm1(market.rate * dt)
-        marks = Marks(
-            step=step,
-            time_left=time_left,
-            share_left=1 - step / self.schedule.steps,
-            growth=growth,
-            spot=spot,
-            volatility=market.marking_volatility(state, time_left) * jnp.ones_like(spot),
-            last_return=jnp.log(spot / memory.spot),
-            log_moneyness=jnp.log(spot / self.strike),
-            book_pnl=cash + growth * book.value,
-            prices=spot[None],
-            gains=(growth * (step > 0) * (spot - memory.spot + carry))[None],
-            delta=-book.delta[None],
-            gamma=-book.gamma[None],
-            gamma_shape=-book.gamma_shape[None],
-            vanna_shape=-book.vanna_shape[None],
+        market, schedule = problem.market, problem.schedule
+        instruments = Instruments.of(problem)
+        step = np.arange(schedule.steps + 1)
+        time_left = (schedule.steps - step) * schedule.dt
+        last = max(map(problem.expiry, problem.book), default=schedule.steps)
+        dates = Date(
+            step, time_left, np.maximum(1 - step / last, 0), np.exp(market.rate * time_left)
         )
-        return Memory(spot, cash), marks
+
+        @functools.cache
+        def sample(paths: int) -> State:
+            # The same for every seed, so that a saved run is marked as it was trained.
+            sampler = Sampler(market.risk_neutral() or market, schedule, seed=0)
+            series = sampler.take(Stream.VALUATION, paths)
+            return {name: np.moveaxis(np.asarray(x), 0, -1) for name, x in series.items()}
+
+        strikes = (getattr(leg, "strike", None) for leg in problem.book)
+        strike = next(filter(None, strikes), np.ravel(market.opening()["spot"])[0])
+        book = Book.of(problem, sample)
+        return cls(market, problem.series, dates, schedule.dt, book, instruments, float(strike))
+
+    @property
+    def steps(self) -> int:
+        return len(self.dates.step) - 1
+
+    def start(self, state: State) -> Memory:
+        spots = jnp.atleast_2d(state["spot"])
+        prices = jnp.zeros_like(spots, shape=(len(self.instruments.hedges), spots.shape[1]))
+        legs = self.book.first_memory(Today(self.market, self.dt, 0, state), self.steps)
+        return Memory(spots[0], prices, prices[0], legs)
+
+    def mark(self, memory: Memory, date: Date, state: State) -> tuple[Memory, Marks]:
+        today, spots = Today(self.market, self.dt, date.step, state), jnp.atleast_2d(state["spot"])
+        legs, book, path_state = self.book.mark(memory.legs, today)
+        quotes = self.instruments.quotes(today)
+        prices = jnp.stack([quote.price for quote in quotes])
+        flow = jnp.where(date.step == 0, self.mispricing - book.value, book.paid)
+        cash = memory.cash + date.growth * flow
+        gains = jnp.where(date.step == 0, 0, self.instruments.gains(prices, memory.prices))
+        years = jnp.maximum(date.time_left, self.dt)
+        other_state = [spots[1:], *map(jnp.atleast_2d, self.market.features(state))]
+        marks = Marks(
+            **date._asdict(),
+            spot=spots[0],
+            last_return=self._log_ratio(spots[0], memory.spot),
+            log_moneyness=self._log_ratio(spots[0], self.strike),
+            volatilities=self.market.marking_volatility(state, years) * jnp.ones_like(spots),
+            state=jnp.concatenate([path_state, *other_state]),
+            book_pnl=cash + date.growth * book.value,
+            prices=prices,
+            gains=date.growth * gains,
+            **self.instruments.ratios(book, quotes)._asdict(),
+        )
+        return Memory(spots[0], prices, cash, legs), marks
 
     def __call__(self, paths: Paths) -> Marks:
         return _mark_paths(self, paths)
 
-    def premium(self) -> float:
-        """What the book brings in at the start; negative if it is bought."""
-        with jax.enable_x64():
-            return float(_premium(self))
-
     def blank(self, paths: int) -> Marks:
         """Marks of the right shape, all zero, made without compiling."""
-        series = np.ones((paths, self.schedule.steps + 1), jnp.result_type(float))
-        return _mark_paths.zeros(self, dict.fromkeys(self.market.series, series))
+        assets = () if self.market.assets == 1 else (self.market.assets,)
+        series = np.ones((paths, self.steps + 1, *assets), jnp.result_type(float))
+        return _mark_paths.zeros(self, dict.fromkeys(self.series, series))
+
+    def _log_ratio(self, price: Array, reference: Any) -> Array:
+        if self.market.positive:
+            return jnp.log(price / reference)
+        return (price - reference) / abs(self.market.spot)
 
 
 @compiled
 def _mark_paths(marker: Marker, paths: Paths) -> Marks:
-    states = {name: series.T for name, series in paths.items()}
-    opening = states["spot"][0]
-    dates = jnp.arange(marker.schedule.steps + 1), states
-    memory = Memory(opening, jnp.zeros_like(opening))
-    return jax.lax.scan(lambda memory, date: marker.mark(memory, *date), memory, dates)[1]
-
-
-@compiled
-def _premium(marker: Marker) -> Array:
-    return 0 - marker.exposure(jnp.asarray(0), {"spot": jnp.asarray(marker.market.spot)}).value
+    states = {name: jnp.moveaxis(series, 0, -1) for name, series in paths.items()}
+    memory = marker.start({name: series[0] for name, series in states.items()})
+    return jax.lax.scan(lambda kept, on: marker.mark(kept, *on), memory, (marker.dates, states))[1]

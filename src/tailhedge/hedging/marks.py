@@ -1,5 +1,6 @@
 """What is known on a date before any decision, and what a policy sees."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import equinox as eqx
@@ -19,17 +20,19 @@ class Marks(eqx.Module):
     time_left: Array
     """(): years to the horizon."""
     share_left: Array
-    """(): the same, from 1 to 0."""
+    """(): time to the book's last expiry, from 1 to 0."""
     growth: Array
     """(): what 1 paid today is worth at the horizon."""
     spot: Array
-    """(paths,)"""
-    volatility: Array
-    """(paths,): the volatility at which the book is marked."""
+    """(paths,): of the first asset, like the next two."""
     last_return: Array
     """(paths,): the log return since the previous date; 0 on the first."""
     log_moneyness: Array
     """(paths,): the log of spot over the first strike in the book."""
+    volatilities: Array
+    """(assets, paths): the volatility to the horizon at which options are marked."""
+    state: Array
+    """(rows, paths): the path state of the book's legs, and the market's other state."""
     book_pnl: Array
     """(paths,): premium, payoffs so far and the mark of what is left, valued at the horizon."""
     prices: Array
@@ -44,6 +47,18 @@ class Marks(eqx.Module):
     """(H, paths): gamma with time and price scaled out; exp(-d1²/2) for one short option."""
     vanna_shape: Array
     """(H, paths): how `delta` moves with the log of volatility."""
+    vega_hedge: Array | None
+    """(H, paths): what to add to `delta` to be neutral in vega too, if any hedge has vega."""
+
+    @property
+    def volatility(self) -> Array:
+        """(paths,): of the first asset."""
+        return self.volatilities[..., 0, :]
+
+    @property
+    def steps(self) -> int:
+        """Of stacked marks: the number of decisions."""
+        return len(self.step) - 1
 
     @property
     def paths(self) -> int:
@@ -58,6 +73,20 @@ class Marks(eqx.Module):
         return jax.tree.map(
             lambda first, *rest: function(first, *rest) if first.ndim > 1 else first, self, *others
         )
+
+
+class Selection(eqx.Module):
+    """Some paths of stacked marks. They are picked date by date, which saves copying them."""
+
+    marks: Marks
+    pick: Callable[[Array], Array]
+
+    @property
+    def steps(self) -> int:
+        return self.marks.steps
+
+    def on(self, date: Any) -> Marks:
+        return jax.tree.map(lambda x: self.pick(x[date]) if x.ndim > 1 else x[date], self.marks)
 
 
 class View(Marks):

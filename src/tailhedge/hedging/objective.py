@@ -1,15 +1,17 @@
 """The training objective and its gradient on one batch."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.frictions import Frictions
+from tailhedge.hedging.marks import Marks, Selection
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.problem import Frictions
 from tailhedge.hedging.rollout import rollout
 from tailhedge.risk import RiskMeasure, tail_mean
 
@@ -24,6 +26,28 @@ class Weights(NamedTuple):
     threshold: Any
     """The Rockafellar-Uryasev threshold in the policy's loss unit, if it is learned."""
 
+    def flat(self, xp: Any = np) -> Any:
+        """As one vector, on which an optimiser's step compiles to a few kernels, not dozens."""
+        return xp.concatenate([xp.ravel(leaf) for leaf in jax.tree.leaves(self)])
+
+    def filled(self, flat: Any) -> "Weights":
+        """The inverse of `flat`: weights shaped like these."""
+        leaves, structure = jax.tree.flatten(self)
+        ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
+        pieces = (
+            flat[end - x.size : end].reshape(x.shape) for x, end in zip(leaves, ends, strict=True)
+        )
+        return jax.tree.unflatten(structure, pieces)
+
+
+class Lesson(NamedTuple):
+    """Marked paths to train on, a whole number of batches, and the setting that goes with them."""
+
+    marks: Marks
+    fixed: Policy
+    """The policy without its trained leaves."""
+    frictions: Frictions
+
 
 class Objective(eqx.Module):
     """The risk measure, mixed with a far tail.
@@ -36,33 +60,46 @@ class Objective(eqx.Module):
     tail: int
     """How many of a batch's worst paths the objective depends on."""
 
+    def value(self, losses: Array, size: int, threshold: Any) -> tuple[Array, Array]:
+        """The objective, and the paths active in it, from a batch of `size` or its sorted tail."""
+        worst = losses if len(losses) == self.tail < size else jax.lax.top_k(losses, self.tail)[0]
+        if threshold is None:
+            risk, active = self.risk.of_worst(worst, size), jnp.asarray(self.tail)
+        else:
+            excess = jax.nn.relu(losses - threshold)
+            risk, active = threshold + excess.mean() / self.risk.tail_share, (excess > 0).sum()
+        far = tail_mean(worst, jnp.maximum(size * self.risk.tail_share / GUARD_DEPTH, 1))
+        return (1 - self.guard) * risk + self.guard * far, active
+
     def gradient(
-        self, weights: Weights, fixed: Policy, frictions: Frictions, batch: Marks
-    ) -> tuple[Array, Array, Weights]:
-        """The objective in money, the paths in its tail, and its gradient in loss units."""
-        size, unit = batch.paths, fixed.loss_unit
+        self, flat: Array, like: Weights, lesson: Lesson, first: Any, size: int
+    ) -> tuple[Array, Array, Array]:
+        """On `size` of a lesson's paths: the objective in money, the paths active in it, and its
+        gradient in the policy's loss unit."""
+        unit = lesson.fixed.loss_unit
 
-        def losses(weights: Weights, marks: Marks) -> Array:
-            return -rollout(eqx.combine(weights.policy, fixed), frictions, marks)[0].pnl
+        def losses(weights: Weights, pick: Callable[[Array], Array]) -> Array:
+            policy = eqx.combine(weights.policy, lesson.fixed)
+            return -rollout(policy, lesson.frictions, Selection(lesson.marks, pick))[0].pnl
 
-        def objective(weights: Weights, marks: Marks) -> tuple[Array, Array]:
-            loss = losses(weights, marks)
-            worst = jax.lax.top_k(loss, self.tail)[0]
-            if weights.threshold is None:
-                risk, active = self.risk.of_worst(worst, size), jnp.asarray(self.tail)
-            else:
-                excess = jax.nn.relu(loss - unit * weights.threshold)
-                risk = unit * weights.threshold + excess.mean() / self.risk.tail_share
-                active = (excess > 0).sum()
-            far = tail_mean(worst, jnp.maximum(size * self.risk.tail_share / GUARD_DEPTH, 1))
-            return ((1 - self.guard) * risk + self.guard * far) / unit, active
+        def batch(values: Array) -> Array:
+            return jax.lax.dynamic_slice_in_dim(values, first, size, values.ndim - 1)
 
-        sound = jnp.asarray(True)
-        if weights.threshold is None and self.tail < size:
+        def tail(values: Array) -> Array:
+            return jnp.take(values, worst, axis=-1, mode="clip")
+
+        pick, sound = batch, jnp.asarray(True)
+        if like.threshold is None and self.tail < size:
             # Only the tail has a gradient: find it, then differentiate through it alone.
-            every = losses(weights, batch)
-            sound = jnp.isfinite(every).all()
-            tail = jax.lax.top_k(every, self.tail)[1]
-            batch = batch.map_paths(lambda x: jnp.take(x, tail, axis=-1, mode="clip"))
-        (value, active), gradient = jax.value_and_grad(objective, has_aux=True)(weights, batch)
+            every = losses(like.filled(flat), batch)
+            worst = first + jax.lax.top_k(every, self.tail)[1]
+            pick, sound = tail, jnp.isfinite(every.sum())
+
+        def objective(flat: Array) -> tuple[Array, Array]:
+            weights = like.filled(flat)
+            threshold = None if weights.threshold is None else unit * weights.threshold
+            value, active = self.value(losses(weights, pick), size, threshold)
+            return value / unit, active
+
+        (value, active), gradient = jax.value_and_grad(objective, has_aux=True)(flat)
         return jnp.where(sound, unit * value, jnp.nan), active, gradient

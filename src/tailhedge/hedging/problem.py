@@ -1,24 +1,21 @@
 """The hedging problem: all that decides how good a strategy is."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import equinox as eqx
+import numpy as np
 from pydantic import Field
 
 from tailhedge.contracts import Hedge, Leg, Spot
 from tailhedge.costs import Costs
 from tailhedge.errors import SpecError
+from tailhedge.hedging.frictions import Frictions
+from tailhedge.limits import Limits
 from tailhedge.markets import Market
+from tailhedge.markets.paths import Paths, check_paths
 from tailhedge.risk import CVaR, RiskMeasure
 from tailhedge.schedule import Schedule
-from tailhedge.spec.part import Part
-
-
-class Frictions(eqx.Module):
-    """The part of a problem that acts on trades. Programs that need no more compile once for
-    every market and book."""
-
-    costs: Costs
+from tailhedge.spec.part import Part, under
 
 
 class Problem(Part):
@@ -29,20 +26,60 @@ class Problem(Part):
     book: Annotated[tuple[Leg, ...], Field(max_length=1000)]
     costs: Costs = eqx.field(default_factory=Costs)
     risk: RiskMeasure = eqx.field(default_factory=CVaR)
-    hedges: Annotated[tuple[Hedge, ...], Field(min_length=1, max_length=1)] = (Spot(),)
+    hedges: Annotated[tuple[Hedge, ...], Field(max_length=64)] = ()
+    """Default: the spot of each asset."""
+    limits: Limits = eqx.field(default_factory=Limits)
 
     def check(self) -> None:
+        steps, assets = self.schedule.steps, self.market.assets
+        if not self.hedges:
+            object.__setattr__(self, "hedges", tuple(Spot(asset=a) for a in range(assets)))
         for index, leg in enumerate(self.book):
-            if self.expiry(leg) > self.schedule.steps:
+            with under(f"book.{index}"):
+                if self.expiry(leg) > steps and not (leg.exact and self.market.lognormal):
+                    raise SpecError(
+                        "expiry",
+                        f"step {leg.expiry} is after the horizon (schedule.steps = {steps}), and "
+                        "this leg has no true price there to be marked at",
+                    )
+                leg.underlying(assets)
+                leg.check_expiry(self.expiry(leg))
+        for index, hedge in enumerate(self.hedges):
+            with under(f"hedges.{index}"):
+                hedge.last_step(self.schedule)
+                if hedge.asset >= assets:
+                    raise SpecError("asset", f"the market has {assets}, counted from 0")
+        for key, limit in vars(self.limits).items():
+            if isinstance(limit, tuple) and len(limit) != len(self.hedges):
                 raise SpecError(
-                    f"book.{index}.expiry",
-                    f"step {leg.expiry} is after the last one (schedule.steps = "
-                    f"{self.schedule.steps})",
+                    f"limits.{key}",
+                    f"give one number, or one for each of the {len(self.hedges)} hedge instruments",
                 )
 
     def expiry(self, leg: Leg) -> int:
         return self.schedule.steps if leg.expiry is None else leg.expiry
 
     @property
+    def series(self) -> tuple[str, ...]:
+        """The arrays that a set of paths must hold."""
+        extra = (name for hedge in self.hedges for name in hedge.series)
+        return tuple(dict.fromkeys([*self.market.series, *extra]))
+
+    def check_paths(self, paths: Any) -> Paths:
+        market = self.market
+        return check_paths(paths, self.series, self.schedule.steps, market.assets, market.positive)
+
+    @property
+    def hedge_costs(self) -> list[Costs]:
+        return [hedge.costs or self.costs for hedge in self.hedges]
+
+    @property
     def frictions(self) -> Frictions:
-        return Frictions(self.costs)
+        own_costs = any(hedge.costs for hedge in self.hedges)
+        lots = np.array([[hedge.lot or 0.0] for hedge in self.hedges])
+        return Frictions(
+            costs=Costs.stack(self.hedge_costs) if own_costs else self.costs,
+            limits=self.limits,
+            lot=lots if lots.any() else None,
+            assets=np.array([h.asset for h in self.hedges]) if self.market.assets > 1 else None,
+        )

@@ -9,9 +9,9 @@ from jax import Array
 
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
-from tailhedge.hedging.marks import Marks, View
+from tailhedge.hedging.frictions import Frictions
+from tailhedge.hedging.marks import Marks, Selection, View
 from tailhedge.hedging.policies.base import Policy
-from tailhedge.hedging.problem import Frictions
 from tailhedge.ledger import Account
 
 
@@ -35,20 +35,19 @@ def start(policy: Policy, marks: Marks) -> State:
 
 
 def step(policy: Policy, frictions: Frictions, state: State, marks: Marks) -> tuple[State, View]:
-    """On one date: accrue, observe, propose, book."""
+    """On one date: accrue, observe, propose, constrain, book."""
     account = state.account.accrue(marks.gains)
     view = View.of(marks, account.position, marks.book_pnl + account.pnl.sum(axis=0))
-    proposal, memory = policy.act(view, state.memory)
-    _check_shape(policy, jnp.shape(proposal), account.position.shape)
-    return State(
-        account.trade_to(proposal, marks.prices, frictions.costs, marks.growth), memory
-    ), view
+    order, memory = policy.order(view, state.memory)
+    _check_shape(policy, jnp.shape(order.position), account.position.shape)
+    traded = frictions.trade(account, order.position, marks)
+    return State(jax.tree.map(order.outcome, account, traded), memory), view
 
 
 def rollout(
     policy: Policy,
     frictions: Frictions,
-    marks: Marks,
+    marks: Marks | Selection,
     record: Callable[[View, Array], Any] = lambda view, position: None,
 ) -> tuple[Outcome, Any]:
     """Hedge along stacked marks. `record` picks what to keep from each view and new position."""
@@ -59,10 +58,10 @@ def rollout(
         state, view = step(policy, frictions, state, marks.on(date))
         return state, record(view, state.account.position)
 
-    steps = len(marks.step) - 1
+    steps = marks.steps
     state, records = jax.lax.scan(advance, start(policy, marks.on(0)), jnp.arange(steps))
     last = marks.on(steps)
-    account = state.account.accrue(last.gains).close(last.prices, frictions.costs)
+    account = frictions.close(state.account.accrue(last.gains), last)
     pnl = last.book_pnl + account.pnl.sum(axis=0)
     return Outcome(pnl, account.costs.sum(axis=0), account.trades.sum(axis=0)), records
 

@@ -29,22 +29,28 @@ class Sampler:
     market: Market
     schedule: Schedule
     seed: int
+    series: tuple[str, ...] = ()
+    """What to keep of the paths. Default: the market's state."""
+    paths: int = 0
+    """In a block. Default: `block_size`."""
 
     @property
     def size(self) -> int:
-        return block_size(self.schedule)
+        return self.paths or block_size(self.schedule)
 
     def blocks_for(self, paths: int) -> range:
         return range(math.ceil(paths / self.size))
 
     def block(self, stream: Stream, index: int) -> Paths:
-        key = stream.key(self.seed, index)
+        key, series = stream.key(self.seed, index), self.series or self.market.series
         if is_builtin(self.market):
-            return _simulate(self.market, key, self.schedule, self.size)
+            return _simulate(self.market, key, self.schedule, self.size, series)
         # A user's market runs as it is, so it may use NumPy.
         paths = self.market.simulate(key, self.schedule, self.size)
         try:
-            checked = check_paths(paths, self.market.series, self.schedule.steps)
+            checked = check_paths(
+                paths, series, self.schedule.steps, self.market.assets, self.market.positive
+            )
             if len(checked["spot"]) != self.size:
                 raise InputError(f"asked for {self.size} paths, got {len(checked['spot'])}")
         except InputError as error:
@@ -76,5 +82,8 @@ class Sampler:
 
 
 @compiled
-def _simulate(market: Market, key: Array, schedule: Schedule, paths: int) -> Paths:
-    return market.simulate(key, schedule, paths)
+def _simulate(
+    market: Market, key: Array, schedule: Schedule, paths: int, series: tuple[str, ...]
+) -> Paths:
+    simulated = market.simulate(key, schedule, paths)
+    return {name: simulated[name] for name in series}

@@ -10,10 +10,10 @@ import numpy as np
 from tailhedge.compute.devices import ahead
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import TrainingError
+from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.problem import Frictions
 from tailhedge.hedging.rollout import Outcome, outcome
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.risk import RiskMeasure, tail_mean, value_at_risk, worst_losses

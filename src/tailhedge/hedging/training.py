@@ -16,13 +16,13 @@ from jax import Array
 from tailhedge.compute.devices import Workers
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import TrainingError
+from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks
-from tailhedge.hedging.objective import Objective, Weights
+from tailhedge.hedging.objective import Lesson, Objective, Weights
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.problem import Frictions, Problem
 from tailhedge.hedging.recipe import EFFORTS, Training
 from tailhedge.hedging.scoring import why_not_finite
-from tailhedge.risk import tail_count
+from tailhedge.risk import RiskMeasure, tail_count
 
 
 class Checkpoint(NamedTuple):
@@ -50,8 +50,8 @@ class History:
 class Trainer(eqx.Module):
     """All that stays the same from one gradient step to the next."""
 
-    fixed: Policy
-    frictions: Frictions
+    like: Weights
+    """The initial weights, which also give the shapes of the flat ones."""
     objective: Objective
     batch: int
     iterations: float
@@ -61,15 +61,13 @@ class Trainer(eqx.Module):
     custom: Any
 
     @classmethod
-    def of(cls, policy: Policy, problem: Problem, recipe: Training) -> tuple[Self, Weights]:
+    def of(cls, policy: Policy, risk: RiskMeasure, recipe: Training) -> Self:
         """`recipe` is resolved."""
         assert recipe.batch and recipe.learning_rate and recipe.tail_guard is not None
-        trained, fixed = eqx.partition(policy, policy.trainable())
-        tail = tail_count(recipe.batch, problem.risk.tail_share)
-        trainer = cls(
-            fixed=fixed,
-            frictions=problem.frictions,
-            objective=Objective(problem.risk, recipe.tail_guard, tail),
+        threshold = np.zeros(()) if recipe.threshold == "learned" else None
+        return cls(
+            like=Weights(eqx.filter(policy, policy.trainable()), threshold),
+            objective=Objective(risk, recipe.tail_guard, tail_count(recipe.batch, risk.tail_share)),
             batch=recipe.batch,
             iterations=float(recipe.total_iterations()),
             learning_rate=recipe.learning_rate,
@@ -77,56 +75,82 @@ class Trainer(eqx.Module):
             clip_norm=recipe.clip_norm,
             custom=recipe.optimiser,
         )
-        return trainer, Weights(trained, np.zeros(()) if recipe.threshold == "learned" else None)
 
-    def optimiser(self) -> optax.GradientTransformation:
+    @property
+    def learns(self) -> bool:
+        return bool(self.iterations and jax.tree.leaves(self.like.policy))
+
+    def start(self) -> tuple[Any, Any]:
+        """The flat weights and the optimiser's state."""
+        flat = self.like.flat()
+        # Adam starts from zeros, so there is nothing to compile.
+        return flat, (_first_state if self.custom else _first_state.zeros)(self, flat)
+
+    def adam(self) -> optax.GradientTransformation:
         def rate(count: Array) -> Any:
             done = (count + 0.5) / self.iterations
             return self.learning_rate * (jnp.minimum(done / 0.05, 1 - done) if self.decay else 1)
 
-        steps = self.custom or optax.adam(rate, b2=0.99 if self.decay else 0.999)
-        return optax.chain(optax.clip_by_global_norm(self.clip_norm), steps)
+        return optax.adam(rate, b2=0.99 if self.decay else 0.999)
 
-    def compile(self, weights: Weights, blank: Marks) -> None:
-        jax.block_until_ready(_advance(self, weights, _start(self, weights), blank, np.int32(0)))
+    def update(self, flat: Array, gradient: Array, state: Any) -> tuple[Array, Any]:
+        gradient = optax.clip_by_global_norm(self.clip_norm).update(gradient, None)[0]
+        if not self.custom:
+            change, state = self.adam().update(gradient, state)
+            return flat + change, state
+        # A user's optimiser may treat matrices as such, so it gets them whole.
+        change, state = self.custom.update(
+            self.like.filled(gradient), state, self.like.filled(flat)
+        )
+        return flat + change.flat(jnp), state
+
+    def compile(self, blank: Lesson) -> None:
+        jax.block_until_ready(_advance(self, *self.start(), blank, np.int32(0)))
+
+
+def lesson(marks: Marks, policy: Policy, frictions: Frictions) -> Lesson:
+    return Lesson(marks, eqx.filter(policy, policy.trainable(), inverse=True), frictions)
 
 
 def train(
     policy: Policy,
-    problem: Problem,
+    risk: RiskMeasure,
     recipe: Training,
-    blocks: Iterable[Marks],
+    lessons: Iterable[Lesson],
     validate: Callable[[Policy], float],
     progress: Callable[[float], None],
 ) -> tuple[Policy, History]:
-    """Train on `blocks`, each a whole number of batches, and keep what validates best."""
-    trainer, weights = Trainer.of(policy, problem, recipe)
+    """Train, and keep what validates best."""
+    trainer = Trainer.of(policy, risk, recipe)
+    fixed = eqx.filter(policy, policy.trainable(), inverse=True)
     total, points = recipe.total_iterations(), EFFORTS[recipe.effort].checkpoints
-    state, done, since, sums = _start(trainer, weights), 0, 0, np.zeros(4)
+    (flat, state), done, since, sums = trainer.start(), 0, 0, np.zeros(4)
     reached: list[tuple[int, list[float], Policy, Future[float]]] = []
     with Workers(1) as background:
-        for marks in blocks:
-            count = min(marks.paths // trainer.batch, total - done)
-            weights, state, metrics = _advance(trainer, weights, state, marks, np.int32(count))
+        for current in lessons:
+            count = min(current.marks.paths // trainer.batch, total - done)
+            flat, state, metrics = _advance(trainer, flat, state, current, np.int32(count))
             sums += np.asarray(metrics)
             done, since = done + count, since + count
-            if not np.isfinite(sums).all():
-                raise TrainingError(_divergence(policy, marks, done - count, done))
+            if not (np.isfinite(sums).all() and np.isfinite(flat).all()):
+                raise TrainingError(_divergence(policy, current.marks, done - count, done))
             if done * points >= (len(reached) + 1) * total:
-                policy = eqx.combine(weights.policy, trainer.fixed)
+                policy = eqx.combine(trainer.like.filled(np.asarray(flat)).policy, fixed)
                 means = (sums / since).tolist()
                 reached.append((done, means, policy, background.submit(validate, policy)))
                 since, sums = 0, np.zeros(4)
             progress(done / total)
             if done == total:
                 break
-        candidates = [("last", policy, reached[-1][3].result())]
-        if recipe.stored:
-            # Stored paths can be overfitted, so an earlier checkpoint may be the best.
-            candidates += [("best", then, risk.result()) for _, _, then, risk in reached[:-1]]
-        candidates += [("fallback", safer, validate(safer)) for safer in policy.fallbacks()]
+        fallbacks = [("fallback", safer, validate(safer)) for safer in policy.fallbacks()]
+    candidates = [("last", policy, reached[-1][3].result()), *fallbacks]
+    if recipe.stored:
+        # Stored paths can be overfitted, so an earlier checkpoint may be the best.
+        candidates += [("best", then, score.result()) for _, _, then, score in reached[:-1]]
     kept, policy, _ = min(candidates, key=lambda candidate: candidate[2])
-    curve = (Checkpoint(at, means[0], risk.result(), *means[1:]) for at, means, _, risk in reached)
+    curve = (
+        Checkpoint(at, means[0], score.result(), *means[1:]) for at, means, _, score in reached
+    )
     return policy, History(tuple(curve), kept)
 
 
@@ -137,29 +161,28 @@ def block_paths(recipe: Training, usual: int) -> int:
 
 
 @compiled
-def _start(trainer: Trainer, weights: Weights) -> Any:
-    return trainer.optimiser().init(weights)
+def _first_state(trainer: Trainer, flat: Array) -> Any:
+    if trainer.custom:
+        return trainer.custom.init(trainer.like.filled(flat))
+    return trainer.adam().init(flat)
 
 
 @compiled
 def _advance(
-    trainer: Trainer, weights: Weights, state: Any, marks: Marks, count: Any
-) -> tuple[Weights, Any, Array]:
+    trainer: Trainer, flat: Any, state: Any, lesson: Lesson, count: Any
+) -> tuple[Array, Any, Array]:
     """One gradient step on each of the first `count` batches, and the sums of their metrics."""
-    optimiser, size = trainer.optimiser(), trainer.batch
 
-    def update(index: Array, carry: tuple[Weights, Any, Array]) -> tuple[Weights, Any, Array]:
-        weights, state, sums = carry
-        batch = marks.map_paths(lambda x: jax.lax.dynamic_slice_in_dim(x, index * size, size, -1))
+    def update(index: Array, carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
+        flat, state, sums = carry
         value, active, gradient = trainer.objective.gradient(
-            weights, trainer.fixed, trainer.frictions, batch
+            flat, trainer.like, lesson, index * trainer.batch, trainer.batch
         )
         norm = optax.tree.norm(gradient)
-        updates, state = optimiser.update(gradient, state, weights)
         metrics = jnp.stack([value, active, norm, norm > trainer.clip_norm])
-        return optax.apply_updates(weights, updates), state, sums + metrics
+        return *trainer.update(flat, gradient, state), sums + metrics
 
-    return jax.lax.fori_loop(0, count, update, (weights, state, jnp.zeros(4)))
+    return jax.lax.fori_loop(0, count, update, (flat, state, jnp.zeros(4)))
 
 
 def _divergence(policy: Policy, marks: Marks, first: int, last: int) -> str:

@@ -4,23 +4,34 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Policy, Rule, WhalleyWilmott
+from tailhedge.hedging.policies.base import position_unit
 
 Risk = Callable[[Policy], float]
 
 
-def tune_rule(risk: Risk, unit: np.ndarray, rounds: int) -> Rule:
-    """`unit` is a full hedge in each instrument. The search starts at delta."""
+def tune_rule(risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
+    """Search from `plain`, which is delta, over the keys that it sets."""
+    unit, shaped = position_unit(sample), np.any(sample.gamma_shape, axis=(0, 2))
+    extras = [key for key in ("vega", "landing", "speed") if getattr(plain, key) is not None]
 
     def rule(point: np.ndarray) -> Rule:
-        shift, volatility_shift, band = point.reshape(3, -1)
-        return Rule(tuple(shift), tuple(volatility_shift), tuple(np.abs(band) * unit))
+        shift, volatility_shift, band = point[len(extras) :].reshape(3, -1)
+        shares = dict(zip(extras, np.clip(point, 0, 1), strict=False))
+        return Rule(tuple(shift), tuple(volatility_shift), tuple(np.abs(band) * unit), **shares)
 
-    steps = np.repeat([0.04, 0.2, 0.02], len(unit))
-    best = rule(compass_search(lambda point: risk(rule(point)), 0 * steps, steps, rounds))
+    steps = np.concatenate([[0.4] * len(extras), 0.04 * shaped, 0.2 * shaped, 0.02 * (unit > 0)])
+    start = np.array([getattr(plain, key) for key in extras] + [0.0] * 3 * len(unit))
+    starts = [start]
+    if extras or len(unit) > 1:
+        # With fees, impact or dear instruments the best rule is far from delta.
+        for band in (0.03, 0.1, 0.3):
+            starts += [np.concatenate([[0.5] * len(extras), 0 * unit, 0 * unit, band + 0 * unit])]
+    start = min(starts, key=lambda point: risk(rule(point)))
+    best = rule(compass_search(lambda point: risk(rule(point)), start, steps, rounds))
     # Where costs outweigh the risk, the best band is one that is never left.
-    idle = rule(np.repeat([0.0, 0.0, 1000.0], len(unit)))
-    return min(best, idle, key=risk)
+    return min(best, plain.idle(), key=risk)
 
 
 def tune_whalley_wilmott(risk: Risk, cost: float, loss_unit: float, rounds: int) -> WhalleyWilmott:
@@ -41,9 +52,9 @@ def compass_search(
     """
     steps, best = steps.copy(), function(point)
     for _ in range(rounds):
-        for axis, direction in enumerate(np.eye(len(point))):
+        for axis in np.flatnonzero(steps):
             for step in (steps[axis], -steps[axis]):
-                trial = point + step * direction
+                trial = point + step * (np.arange(len(point)) == axis)
                 if (value := function(trial)) < best:
                     point, best, steps[axis] = trial, value, 1.5 * step
                     break

@@ -3,10 +3,11 @@
 import abc
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from tailhedge.errors import SpecError
@@ -15,6 +16,15 @@ from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Positive, Rate
 from tailhedge.spec.part import Part
 
+State = Mapping[str, Any]
+"""Each series on one date, with shape (paths,), or (assets, paths) for several assets."""
+
+
+class OptionPricer(Protocol):
+    """The true price of one vanilla option along a market's paths."""
+
+    def __call__(self, step: Array, state: State) -> Array: ...
+
 
 class Market(Part):
     """A law for prices. A subclass writes `simulate` and has a `volatility` to mark options at."""
@@ -22,7 +32,14 @@ class Market(Part):
     selector: ClassVar[str] = "model"
     default_tag: ClassVar[str] = "gbm"
     series: ClassVar[tuple[str, ...]] = ("spot",)
-    """The arrays that `simulate` gives."""
+    """The arrays that make up the market's state."""
+    prices_variance_swap: ClassVar[bool] = False
+    """Whether `simulate` also gives `variance_swap`: the variance accumulated so far, plus its
+    risk-neutral expectation from there to the horizon."""
+    lognormal: ClassVar[bool] = False
+    """Whether Black-Scholes values at `marking_volatility` are true prices, and not proxies."""
+    positive: ClassVar[bool] = True
+    """Whether prices stay above zero."""
 
     spot: Positive = 100.0
     rate: Rate = 0.0
@@ -32,9 +49,9 @@ class Market(Part):
 
     @abc.abstractmethod
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
-        """Each of `series`, with shape (paths, steps + 1)."""
+        """Each series, of shape (paths, steps + 1), or (paths, steps + 1, assets) for several."""
 
-    def marking_volatility(self, state: Mapping[str, Any], years: Any) -> Any:
+    def marking_volatility(self, state: State, years: Any) -> Any:
         """The Black-Scholes volatility for an option with `years` left, given today's series."""
         volatility = getattr(self, "volatility", None)
         if volatility is None:
@@ -44,6 +61,38 @@ class Market(Part):
                 "method, at which delta is computed",
             )
         return volatility
+
+    @property
+    def assets(self) -> int:
+        return 1
+
+    def correlations(self) -> Any:
+        """Between the assets' returns, with shape (assets, assets)."""
+        return np.eye(self.assets)
+
+    def opening(self) -> dict[str, Any]:
+        """Each of `series` on the first date: a number, or one per asset."""
+        return {"spot": self.spot}
+
+    def features(self, state: State) -> list[Any]:
+        """What a policy should see besides spot and `marking_volatility`."""
+        return [state[name] for name in self.series if name != "spot"]
+
+    def risk_neutral(self) -> Self | None:
+        """The law that gives fair values. With none, a book is dealt at its opening marks."""
+        return None
+
+    def vanilla_price(
+        self, sign: int, strike: float, steps: int, schedule: Schedule, asset: int = 0
+    ) -> float | None:
+        """Today's exact price of a call (`sign` 1) or put (-1), if there is a formula."""
+        return None
+
+    def option_pricer(
+        self, sign: int, strike: float, steps: int, schedule: Schedule, asset: int = 0
+    ) -> OptionPricer | None:
+        """What prices that option on every date, so that it can be traded, if anything does."""
+        return None
 
     def stressed(self, volatility: float) -> Self:
         """This market with its volatility times a factor. `SpecError` says why there is none."""

@@ -1,6 +1,6 @@
 """Geometric Brownian motion."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -16,6 +16,7 @@ class GBM(Market):
     """Lognormal prices with constant volatility, simulated exactly."""
 
     tag: ClassVar[str] = "gbm"
+    lognormal: ClassVar[bool] = True
 
     volatility: Volatility = eqx.field(kw_only=True)
     drift: Rate | None = None
@@ -26,3 +27,6 @@ class GBM(Market):
         shocks = jax.random.normal(key, (schedule.steps, paths))
         spread = self.volatility * schedule.dt**0.5
         return {"spot": compound(self.spot, drift * schedule.dt - spread**2 / 2 + spread * shocks)}
+
+    def risk_neutral(self) -> Self:
+        return self.replace(drift=None)

@@ -12,10 +12,12 @@ from tailhedge.compute.memory import require_memory
 from tailhedge.errors import InputError
 
 Paths = dict[str, Any]
-"""`spot` and any other series, each of shape (paths, steps + 1)."""
+"""`spot` and any other series, each of shape (paths, steps + 1) or (paths, steps + 1, assets)."""
 
 
-def check_paths(paths: Any, series: Iterable[str], steps: int) -> Paths:
+def check_paths(
+    paths: Any, series: Iterable[str], steps: int, assets: int = 1, positive: bool = True
+) -> Paths:
     """The named series as float arrays. A bare array is taken as `spot`."""
     given = paths if isinstance(paths, Mapping) else {"spot": paths}
     checked = {}
@@ -26,7 +28,9 @@ def check_paths(paths: Any, series: Iterable[str], steps: int) -> Paths:
         if len(matches) != 1:
             found = ", ".join(map(str, given)) or "nothing"
             raise InputError(f"the paths need one array named '{name}'; they hold: {found}")
-        checked[name] = _check_series(name, given[matches[0]], steps)
+        checked[name] = _check_series(name, given[matches[0]], steps, assets)
+    if positive:
+        _refuse("spot", checked["spot"], checked["spot"] <= 0, "is not above zero")
     if len({len(array) for array in checked.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(array)}" for name, array in checked.items())
         raise InputError(f"every series should have the same number of paths: {sizes}")
@@ -53,22 +57,21 @@ def read_paths(path: Path) -> Paths:
         ) from None
 
 
-def _check_series(name: str, values: Any, steps: int) -> np.ndarray:
+def _check_series(name: str, values: Any, steps: int, assets: int) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"'{name}' has paths of different lengths") from None
     if array.dtype.kind not in "fiu":
         raise InputError(f"'{name}' should hold real numbers, not {array.dtype}")
-    if array.ndim != 2 or array.shape[1] != steps + 1 or not len(array):
+    shape = (steps + 1,) if assets == 1 else (steps + 1, assets)
+    if array.shape[1:] != shape or not len(array):
         raise InputError(
-            f"'{name}' should have shape (paths, {steps + 1}), since {steps} steps have "
-            f"{steps + 1} prices; got {array.shape}"
+            f"'{name}' should have shape (paths, {', '.join(map(str, shape))}), since {steps} "
+            f"steps have {steps + 1} prices; got {array.shape}"
         )
     array = array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
     _refuse(name, array, ~np.isfinite(array), "is not a finite number")
-    if name == "spot":
-        _refuse(name, array, array <= 0, "is not above zero")
     return array
 
 

@@ -1,5 +1,6 @@
 """The base of every declared class: fields are checked, and convert to and from TOML tables."""
 
+import contextlib
 import dataclasses
 import difflib
 import functools
@@ -173,3 +174,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+@contextlib.contextmanager
+def under(prefix: str) -> Iterator[None]:
+    """Put the path of a nested table before the key of any `SpecError` raised inside."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(f"{prefix}.{error.key}".rstrip("."), error.problem) from None

@@ -6,7 +6,6 @@ import time
 from concurrent.futures import Future
 from typing import Any
 
-import jax
 import numpy as np
 
 from tailhedge.compute.devices import Workers, ahead
@@ -15,18 +14,17 @@ from tailhedge.compute.streams import Stream
 from tailhedge.errors import TrainingError
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
-from tailhedge.hedging.policies import Delta, NoHedge, Policy, Rule, WhalleyWilmott
-from tailhedge.hedging.policies.base import Start, position_unit
+from tailhedge.hedging.policies import Policy, Rule, WhalleyWilmott
+from tailhedge.hedging.policies.base import Start
+from tailhedge.hedging.premium import Premium, fair_premium, opening_exposure
 from tailhedge.hedging.recipe import EFFORTS
 from tailhedge.hedging.rollout import outcome, positions
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.hedging.scoring import Totals, losses_on, simulate_strategies, why_not_finite
-from tailhedge.hedging.training import History, Trainer, block_paths, train
-from tailhedge.hedging.tuning import tune_rule, tune_whalley_wilmott
-from tailhedge.markets.paths import check_paths
+from tailhedge.hedging.scoring import Totals, simulate_strategies, why_not_finite
+from tailhedge.hedging.training import History, Trainer, block_paths, lesson, train
+from tailhedge.hedging.tuning import tune_whalley_wilmott
+from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
-
-_SCALING_PATHS = 2048
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -35,6 +33,7 @@ class Fit:
 
     spec: Spec
     marker: Marker
+    premium: Premium
     whalley_wilmott: WhalleyWilmott
     rule: Rule
     policy: Policy
@@ -43,9 +42,13 @@ class Fit:
 
     @property
     def strategies(self) -> dict[str, Policy]:
+        # As rules, the plain strategies share one compiled program.
+        delta = Rule.plain(self.spec)
+        delta_vega = {} if delta.vega is None else {"delta_vega": delta.replace(vega=1.0)}
         return {
-            "none": NoHedge(),
-            "delta": Delta(),
+            "none": delta.idle(),
+            "delta": delta,
+            **delta_vega,
             "whalley_wilmott": self.whalley_wilmott,
             "rule": self.rule,
             "learned": self.policy,
@@ -53,7 +56,7 @@ class Fit:
 
     @property
     def sampler(self) -> Sampler:
-        return Sampler(self.spec.market, self.spec.schedule, self.spec.seed)
+        return sampler_of(self.spec)
 
     def simulate(self, stream: Stream, paths: int, progress: Progress = quiet) -> dict[str, Totals]:
         """Hedge with every strategy on the first `paths` of a stream."""
@@ -66,7 +69,7 @@ class Fit:
 
         `paths` is a spot array of shape (paths, steps + 1), or a mapping of such series.
         """
-        series = check_paths(paths, self.spec.market.series, self.spec.schedule.steps)
+        series = self.spec.check_paths(paths)
         policy, count = self.strategies[strategy], len(series["spot"])
         # One size of block compiles once; the last is padded with its own last path.
         size = min(self.sampler.size, max(256, 1 << (count - 1).bit_length()))
@@ -84,44 +87,38 @@ class Fit:
 
 def fit(spec: Spec, progress: Progress = quiet) -> Fit:
     spec, began = spec.resolved(), time.perf_counter()
-    marker, sampler = Marker.of(spec), Sampler(spec.market, spec.schedule, spec.seed)
+    marker, sampler = Marker.of(spec), sampler_of(spec)
     recipe, frictions = spec.training, spec.frictions
     progress("Compiling", 0.0)
     learns = _compile(spec, marker, sampler)
+    premium = fair_premium(spec, marker)
+    marker = dealt_at(marker, premium)
     compiled = time.perf_counter()
 
     progress("Tuning the rule", 0.0)
-    sizes = recipe.sample_sizes(spec.risk)
-    tuning, validation = (
-        [marker(sampler.block(stream, index)) for index in sampler.blocks_for(paths)]
-        for stream, paths in zip((Stream.TRAIN, Stream.VALIDATION), sizes, strict=True)
-    )
-
-    def tuning_risk(policy: Policy) -> float:
-        return spec.risk(losses_on(policy, frictions, tuning)[: sizes[0]])
-
-    def validation_risk(policy: Policy) -> float:
-        return spec.risk(losses_on(policy, frictions, validation)[: sizes[1]])
-
-    sample = jax.device_get(tuning[0]).map_paths(lambda x: x[..., : min(_SCALING_PATHS, sizes[0])])
-    rounds = EFFORTS[recipe.effort].tuning_rounds
-    rule = tune_rule(tuning_risk, position_unit(sample), rounds)
-    losses = losses_on(rule, frictions, tuning)[: sizes[0]]
-    policy = spec.policy.build(
-        Start(spec, sample, rule, losses, Stream.WEIGHTS.generator(spec.seed))
-    )
+    sizes, rounds = recipe.sample_sizes(spec.risk), EFFORTS[recipe.effort].tuning_rounds
     history = History()
     with Workers(1) as background:
-        cost, spread = spec.costs.proportional, float(losses.std()) or 1.0
-        band = background.submit(tune_whalley_wilmott, tuning_risk, cost, spread, rounds)
+        tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0])
+        validation = background.submit(Sample.draw, spec, marker, Stream.VALIDATION, sizes[1])
+        start = tuning.start(rounds)
+        policy = spec.policy.build(start)
+        cost, spread = spec.hedge_costs[0].proportional, float(start.losses.std()) or 1.0
+        band = background.submit(tune_whalley_wilmott, tuning.risk, cost, spread, rounds)
         if learns:
             size = block_paths(recipe, sampler.size)
             paths = sampler.epochs(recipe.stored[0], size) if recipe.stored else sampler.fresh(size)
-            blocks = ahead(marker, paths, threads=1)
+            setting = lesson(tuning.blocks[0], policy, frictions)
+            lessons = (setting._replace(marks=marks) for marks in ahead(marker, paths, threads=1))
             report = functools.partial(progress, "Training")
-            policy, history = train(policy, spec, recipe, blocks, validation_risk, report)
+            validate = validation.result().risk
+            policy, history = train(policy, spec.risk, recipe, lessons, validate, report)
     seconds = {"compile": compiled - began, "train": time.perf_counter() - compiled}
-    return Fit(spec, marker, band.result(), rule, policy, history, seconds)
+    return Fit(spec, marker, premium, band.result(), start.rule, policy, history, seconds)
+
+
+def dealt_at(marker: Marker, premium: Premium) -> Marker:
+    return dataclasses.replace(marker, mispricing=premium.value - premium.mark)
 
 
 def blank_policy(spec: Spec, blank: Marks, rule: Rule) -> Policy:
@@ -132,22 +129,19 @@ def blank_policy(spec: Spec, blank: Marks, rule: Rule) -> Policy:
 
 def _compile(spec: Spec, marker: Marker, sampler: Sampler) -> bool:
     """Compile every program, side by side. Say whether there is anything to train."""
-    blank, recipe = marker.blank(sampler.size), spec.training
-    zeros = (0.0,) * len(spec.hedges)
-    rule = Rule(zeros, zeros, zeros)
+    blank, rule, frictions = marker.blank(sampler.size), Rule.plain(spec), spec.frictions
     policy = blank_policy(spec, blank, rule)
-    trainer, weights = Trainer.of(policy, spec, recipe)
-    learns = bool(recipe.total_iterations() and jax.tree.leaves(weights.policy))
+    trainer = Trainer.of(policy, spec.risk, spec.training)
     with Workers() as workers:
         jobs: list[Future[Any]] = []
-        if learns:
-            size = block_paths(recipe, sampler.size)
+        if trainer.learns:
+            size = block_paths(spec.training, sampler.size)
             block = blank if size == sampler.size else marker.blank(size)
-            jobs.append(workers.submit(trainer.compile, weights, block))
+            jobs.append(workers.submit(trainer.compile, lesson(block, policy, frictions)))
         jobs.append(workers.submit(lambda: marker(sampler.block(Stream.TRAIN, 0))))
-        for strategy in (policy, rule, WhalleyWilmott(cost=0.0), Delta(), NoHedge()):
-            jobs.append(workers.submit(outcome, strategy, spec.frictions, blank))
-        jobs.append(workers.submit(marker.premium))
+        for strategy in (policy, rule, WhalleyWilmott(cost=0.0)):
+            jobs.append(workers.submit(outcome, strategy, frictions, blank))
+        jobs.append(workers.submit(opening_exposure, spec, marker))
     for job in jobs:
         job.result()
-    return learns
+    return trainer.learns

@@ -29,7 +29,6 @@ class Run:
 
     fit: Fit
     results: dict[str, Totals]
-    premium: float
     seconds: dict[str, float]
     device: str
     versions: dict[str, str]
@@ -37,6 +36,11 @@ class Run:
     @property
     def spec(self) -> Spec:
         return self.fit.spec
+
+    @property
+    def premium(self) -> float:
+        """The book's fair value, received at the start; negative if the book is bought."""
+        return self.fit.premium.value
 
     @functools.cached_property
     def scores(self) -> dict[str, Score]:
@@ -66,6 +70,7 @@ class Run:
         return {
             "premium": self.premium,
             "price": self.price,
+            "valuation": self.fit.premium._asdict(),
             "strategies": {name: dataclasses.asdict(s) for name, s in self.scores.items()},
             "test_paths": self.spec.test_paths,
             "seed": self.spec.seed,
@@ -91,7 +96,7 @@ class Run:
     def load(cls, folder: str | os.PathLike[str], **own: Any) -> Self:
         """Open a saved run. Hand over any objects of your own that it used: `market=...`."""
         fitted, results, summary = saved.read(folder, own)
-        recorded = (summary[key] for key in ("premium", "seconds", "device", "versions"))
+        recorded = (summary[key] for key in ("seconds", "device", "versions"))
         return cls(fitted, results, *recorded)
 
     def __repr__(self) -> str:
@@ -111,6 +116,5 @@ def run(problem: Problem, *, device: str = "auto", progress: Progress = quiet, *
     with on_device(device) as platform:
         fitted = fit(Spec.of(problem, **keys), progress)
         results = fitted.simulate(Stream.TEST, fitted.spec.test_paths, progress)
-        premium = fitted.marker.premium()
     seconds = fitted.seconds | {"total": time.perf_counter() - began}
-    return Run(fitted, results, premium, seconds, platform, storage.versions())
+    return Run(fitted, results, seconds, platform, storage.versions())

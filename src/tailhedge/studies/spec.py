@@ -49,14 +49,18 @@ class Spec(Problem):
     def resolved(self) -> Self:
         """A copy with every default spelt out, once it is known to fit in memory."""
         training = self.training.resolved(self.policy, self.risk)
-        spec = self.replace(training=training, evaluation=Evaluation(self.test_paths))
+        spec = self.replace(
+            policy=self.policy.resolved(self),
+            training=training,
+            evaluation=Evaluation(self.test_paths),
+        )
         require_memory(spec._memory())
         return spec
 
     def _memory(self) -> dict[str, float]:
         """Rough peak bytes, by the key that sets them."""
         dates, batch = self.schedule.steps + 1, self.training.batch or 0
-        marked = 4 * dates * (6 + 6 * len(self.hedges))
+        marked = 4 * dates * (8 + 2 * self.market.assets + 7 * len(self.hedges))
         kept = sum(self.training.sample_sizes(self.risk))
         hidden = getattr(self.policy, "hidden", ())
         weights = sum(width**2 for width in hidden) * (1 if self.policy.decays else dates)

@@ -15,6 +15,10 @@ class Conditions(NamedTuple):
     """Time to expiry, above zero."""
     rate: Any = 0.0
     dividend: Any = 0.0
+    step: Any = 0
+    """Dates since the start."""
+    dt: Any = 1 / 252
+    """Years between the dates on which a path is observed."""
 
     @property
     def forward(self) -> Array:

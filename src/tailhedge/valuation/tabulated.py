@@ -54,7 +54,7 @@ class PayoffTable(eqx.Module):
             rows.append(fftconvolve(padded, density * hermite, mode="valid", axes=1))
         return cls(jnp.asarray(np.stack(rows, axis=1)), float(centre), float(spread))
 
-    def greeks(self, now: Conditions) -> Greeks:
+    def greeks(self, memory: Any, now: Conditions) -> Greeks:
         mean = jnp.log(now.forward) - now.spread**2 / 2
         column = ((mean - self.centre) / (2 * _WIDTH * self.spread) + 0.5) * _POINTS
         row = jnp.log(now.spread / self.spread) / np.log(_RATIO) - _SPREADS[0]

@@ -1,7 +1,7 @@
 """What every strategy provides."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -12,6 +12,23 @@ from jax import Array
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.problem import Problem
 from tailhedge.spec.part import Part
+
+
+class Order(NamedTuple):
+    """A position to trade to, and optionally a condition for trading at all."""
+
+    position: Any
+    urge: Any = None
+    """The trade is made where this is not below zero, in units of its own uncertainty."""
+
+    def outcome(self, idle: Array, traded: Array) -> Array:
+        """Exact in value. The gradient treats the condition as a smooth step, so that training
+        sees what a fixed fee costs and what the trade that it pays for gains."""
+        if self.urge is None:
+            return traded
+        chance = jax.nn.sigmoid(self.urge)
+        nudge = (chance - jax.lax.stop_gradient(chance)) * (traded - idle)
+        return jnp.where(self.urge < 0, idle, traded) + nudge
 
 
 class Policy(Part):
@@ -32,6 +49,14 @@ class Policy(Part):
     def act(self, view: View, memory: Any) -> tuple[Array, Any]:
         """`decide`, for a policy that remembers: give the position and the next memory."""
         return self.decide(view), memory
+
+    def order(self, view: View, memory: Any) -> tuple[Order, Any]:
+        position, memory = self.act(view, memory)
+        return Order(position), memory
+
+    def resolved(self, problem: Problem) -> Self:
+        """This policy with the defaults that depend on the problem spelt out."""
+        return self
 
     def build(self, start: "Start") -> Self:
         """This policy, fitted to a problem's sizes and ready to train."""
@@ -67,6 +92,8 @@ class Start:
     losses: np.ndarray
     """The rule's losses."""
     generator: np.random.Generator
+    scenario: tuple[float, ...] = ()
+    """Where the problem lies in each of the spec's ranges, from -1 to 1."""
 
     def views(self) -> list[View]:
         """The sample's decision dates, as a delta hedger with no P&L sees them."""
@@ -81,12 +108,12 @@ def usual_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def position_unit(sample: Marks) -> np.ndarray:
-    """The size of a full hedge in each instrument: about 1 for one vanilla option."""
-    return usual_range(np.abs(sample.delta))[1]
+    """The size of a full hedge in each instrument: about 1 share for one vanilla option.
 
-
-def into_band(position: Array, centre: Array, half_width: Any) -> Array:
-    """Trade to the nearer edge of a band, or not at all from inside it."""
-    gap = position - centre
-    # Written so that a NaN in the band comes out, and is not taken for "no trade".
-    return jnp.where(jnp.abs(gap) < half_width, position, centre + jnp.sign(gap) * half_width)
+    An instrument that delta does not use gets the size that carries as much price risk.
+    """
+    full = usual_range(np.abs(sample.delta))[1]
+    risk = np.sqrt(np.square(sample.gains[1:], dtype=float).mean(axis=(0, 2)))
+    money = max((full * risk).max(), np.diff(sample.book_pnl, axis=0).std(dtype=float))
+    alike = np.divide(money, risk, out=np.zeros_like(risk), where=risk > 0)
+    return np.where(full > 0, np.maximum(full, 0.1 * alike), alike)

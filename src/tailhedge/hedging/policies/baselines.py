@@ -2,13 +2,20 @@
 
 from typing import Any, ClassVar, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from tailhedge.costs import Proportion
+from tailhedge.errors import SpecError
 from tailhedge.hedging.marks import View
-from tailhedge.hedging.policies.base import Policy, Start, into_band
-from tailhedge.spec.fields import NonNegative, Positive
+from tailhedge.hedging.policies.base import Order, Policy
+from tailhedge.hedging.problem import Problem
+from tailhedge.limits import column
+from tailhedge.spec.fields import NonNegative, Positive, Share
+
+_TRIGGER_BLUR = 0.15
+"""The share of the band over which the decision to trade is smoothed, for the gradient alone."""
 
 
 class NoHedge(Policy):
@@ -39,16 +46,16 @@ class WhalleyWilmott(Policy):
     cost: Proportion | None = None
     """The proportional cost that the band is made for. Default: the problem's."""
 
-    def build(self, start: Start) -> Self:
-        return self.replace(cost=start.problem.costs.proportional) if self.cost is None else self
+    def resolved(self, problem: Problem) -> Self:
+        return self.replace(cost=problem.hedge_costs[0].proportional) if self.cost is None else self
 
     def half_width(self, view: View) -> Array:
-        assert self.cost is not None, "build fills the cost in"
-        cube = 1.5 * self.cost * view.prices * view.gamma**2 / (self.aversion * view.growth)
+        assert self.cost is not None, "resolved fills the cost in"
+        cube = 1.5 * self.cost * abs(view.prices) * view.gamma**2 / (self.aversion * view.growth)
         return jnp.exp(jnp.log(cube) / 3)  # several times faster than cbrt
 
     def decide(self, view: View) -> Array:
-        return into_band(view.position, view.delta, self.half_width(view))
+        return Rule().execute(view.position, view.delta, self.half_width(view)).position
 
 
 class Rule(Policy):
@@ -62,17 +69,63 @@ class Rule(Policy):
     """Delta moves as if volatility were higher by this share, to first order."""
     band: NonNegative | tuple[NonNegative, ...] = 0.0
     """The band's half-width, in units of the instrument."""
+    vega: float | None = None
+    """The share of the book's vega that is hedged, where an instrument has vega."""
+    landing: Share | None = None
+    """Where a trade ends, from the band's centre (0) to its edge (1). For fixed fees."""
+    speed: Share | None = None
+    """The share of the way there that one trade goes. For price impact."""
+
+    @classmethod
+    def plain(cls, problem: Problem) -> Self:
+        """Delta, as a rule with the keys that matter to this problem."""
+        zeros, costs = (0.0,) * len(problem.hedges), problem.hedge_costs
+        return cls(
+            zeros,
+            zeros,
+            zeros,
+            vega=None if all(hedge.linear for hedge in problem.hedges) else 0.0,
+            landing=1.0 if any(each.fixed for each in costs) else None,
+            speed=1.0 if any(each.impact for each in costs) else None,
+        )
+
+    def idle(self) -> Self:
+        """No hedge, as a rule whose band is never left."""
+        return self.replace(band=jax.tree.map(lambda _: 1e12, self.band))
+
+    def resolved(self, problem: Problem) -> Self:
+        for key, value in vars(self).items():
+            if isinstance(value, tuple) and len(value) != len(problem.hedges):
+                raise SpecError(f"policy.{key}", "give one number, or one per hedge instrument")
+        return self
 
     def centre(self, view: View) -> Array:
-        shift = _column(self.shift) * view.gamma_shape
-        return view.delta + shift + _column(self.volatility_shift) * view.vanna_shape
+        centre = view.delta + column(self.shift) * view.gamma_shape
+        centre += column(self.volatility_shift) * view.vanna_shape
+        if self.vega is None or view.vega_hedge is None:
+            return centre
+        return centre + self.vega * view.vega_hedge
 
     def half_width(self, view: View) -> Array:
-        return _column(self.band)
+        # Once the whole book has expired, any position is pure risk.
+        return column(self.band) * (view.share_left > 0)
+
+    def execute(self, position: Array, centre: Array, half_width: Any) -> Order:
+        """The trade that takes a position outside a band back to it."""
+        gap = position - centre
+        landing = 1 if self.landing is None else self.landing
+        target = centre + jnp.sign(gap) * half_width * landing
+        if self.speed is not None:
+            target += (1 - self.speed) * (position - target)
+        if self.landing is None:
+            # Written so that a NaN in the band comes out, and is not taken for "no trade".
+            return Order(jnp.where(jnp.abs(gap) < half_width, position, target))
+        blur = _TRIGGER_BLUR * jax.lax.stop_gradient(half_width)
+        return Order(target, (jnp.abs(gap) - half_width) / jnp.maximum(blur, 1e-9))
+
+    def order(self, view: View, memory: Any) -> tuple[Order, Any]:
+        return self.execute(view.position, self.centre(view), self.half_width(view)), memory
 
     def decide(self, view: View) -> Array:
-        return into_band(view.position, self.centre(view), self.half_width(view))
-
-
-def _column(values: Any) -> Array:
-    return jnp.asarray(values).reshape(-1, 1)
+        order = self.order(view, None)[0]
+        return order.outcome(view.position, order.position)

@@ -9,12 +9,15 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.layers import Layer, dense_layers, forward
+from tailhedge.contracts import Call, Put
+from tailhedge.errors import SpecError
 from tailhedge.hedging.features import Features, observe
 from tailhedge.hedging.marks import View
-from tailhedge.hedging.policies.base import Policy, Start, into_band, position_unit, usual_range
+from tailhedge.hedging.policies.base import Order, Policy, Start, position_unit, usual_range
 from tailhedge.hedging.policies.baselines import Rule
+from tailhedge.hedging.problem import Problem
 from tailhedge.risk import value_at_risk
-from tailhedge.spec.fields import Positive, Widths
+from tailhedge.spec.fields import NonNegative, Positive, Widths
 from tailhedge.spec.part import runtime
 
 # In full hedges: what an output of 1 moves the centre by, and the band's natural size.
@@ -33,9 +36,11 @@ class Scales(NamedTuple):
     input_centre: Any
     input_scale: Any
     position: Any
+    scenario: Any
     loss: Any
     trust: Any
     """The share of the network's correction that is applied: 0 leaves the rule."""
+    narrowing: Any
 
 
 class Shared(Policy):
@@ -44,57 +49,94 @@ class Shared(Policy):
     tag: ClassVar[str] = "shared"
 
     hidden: Widths = (16, 16)
-    features: Features = ("delta", "gamma_shape", "vanna_shape", "root_time_left", "pnl")
+    features: Features | None = None
+    """Default: those that the problem needs."""
     max_correction: Positive = 0.5
     """How far the centre may be from the rule's, as a share of a full hedge."""
+    full_hedge: tuple[NonNegative, ...] | None = None
+    """The size of a full hedge in each instrument. Default: measured on training paths."""
     rule: Rule = runtime()
     scales: Scales = runtime()
     layers: tuple[Layer, ...] = runtime(())
 
+    def resolved(self, problem: Problem) -> Self:
+        if self.full_hedge is not None and len(self.full_hedge) != len(problem.hedges):
+            raise SpecError("policy.full_hedge", "give one number for each hedge instrument")
+        wanted = {
+            **dict.fromkeys(("delta", "gamma_shape", "vanna_shape", "root_time_left", "pnl"), True),
+            "state": True,
+            "vega_hedge": not all(hedge.linear for hedge in problem.hedges),
+            "volatility": not problem.market.lognormal,
+            "log_moneyness": [type(leg) for leg in problem.book] not in ([Call], [Put]),
+            # With one instrument and linear costs, the best band is the same wherever one is.
+            "position": len(problem.hedges) > 1 or Rule.plain(problem).speed is not None,
+        }
+        return self.replace(features=self.features or [name for name in wanted if wanted[name]])
+
     def build(self, start: Start) -> Self:
         scales = self._measure(start)
-        outputs = len(scales.position)
-        widths = len(scales.input_centre), *self.hidden, 2 * outputs
+        outputs, inputs = len(scales.position), len(scales.input_centre) + len(scales.scenario)
+        widths = self._head_inputs(inputs), *self.hidden, 2 * outputs
         *hidden, last = dense_layers(widths, start.generator, gain=3**0.5)
         # A zero last layer starts at the rule. But a position that never leaves its band has no
         # gradient, so a very wide band starts narrower.
         band = np.asarray(start.rule.band) / np.maximum(scales.position[:, 0], 1e-30)
         narrowing = np.log((np.minimum(band, _WIDEST_START) + _BAND_STEP) / (band + _BAND_STEP))
-        bias = np.concatenate([np.zeros(outputs), narrowing]).astype(last.bias.dtype)
-        layers = (*hidden, Layer(np.zeros_like(last.weight), bias))
+        layers = (*hidden, Layer(np.zeros_like(last.weight), np.zeros_like(last.bias)))
+        scales = scales._replace(narrowing=narrowing[:, None].astype(last.bias.dtype))
         return self.replace(rule=start.rule, scales=scales, layers=layers)
 
+    def _head_inputs(self, inputs: int) -> int:
+        return inputs
+
     def _measure(self, start: Start) -> Scales:
-        views = start.views()
-        low, high = usual_range(np.stack([observe(view, self.features) for view in views]))
+        views, names = start.views(), self.features or ()
+        low, high = usual_range(np.stack([observe(view, names) for view in views]))
         centre, scale = (low + high) / 2, (high - low) / 2
         spread = float(start.losses.std(dtype=np.float64)) or 1.0
+        rows = np.repeat(names, [len(observe(views[0], [name])) for name in names])
+        unit = np.asarray(self.full_hedge or position_unit(start.sample))
         # What matters about P&L is how far it is from where the tail begins.
-        is_pnl = np.concatenate([[f == "pnl"] * len(observe(views[0], [f])) for f in self.features])
         threshold = value_at_risk(start.losses, max(1 - start.problem.risk.tail_share, 0.5))
-        centre[is_pnl], scale[is_pnl] = -_OFF * threshold, _PNL * spread
+        centre[rows == "pnl"], scale[rows == "pnl"] = -_OFF * threshold, _PNL * spread
+        scale[rows == "position"] = np.resize(unit / 2, (rows == "position").sum())
         constant = scale <= 1e-6 * np.abs(centre) + 1e-20
         scale[constant] = np.maximum(np.abs(centre[constant]), 1.0)
-        arrays = centre[:, None], scale[:, None], position_unit(start.sample)[:, None], spread, 1
-        return Scales(*(np.asarray(array, start.sample.spot.dtype) for array in arrays))
+        columns = (np.reshape(values, (-1, 1)) for values in (centre, scale, unit, start.scenario))
+        return Scales(*(np.asarray(x, start.sample.spot.dtype) for x in (*columns, spread, 1, 0)))
 
-    def _outputs(self, view: View) -> tuple[Array, Array]:
+    def _inputs(self, view: View) -> Array:
+        inputs = observe(view, self.features or ())
+        inputs = (inputs - self.scales.input_centre) / self.scales.input_scale
+        scenario = self.scales.scenario * jnp.ones_like(view.spot)
+        return jnp.concatenate([inputs * jax.lax.rsqrt(1 + inputs**2 / 4), scenario])
+
+    def _outputs(self, view: View, inputs: Array) -> tuple[Array, Array]:
         """The correction as a share of its bound, and the log of the band's widening."""
-        inputs = (observe(view, self.features) - self.scales.input_centre) / self.scales.input_scale
-        bounded = inputs * jax.lax.rsqrt(1 + inputs**2 / 4)
-        shift, widening = jnp.split(forward(self.layers, bounded, _smooth_relu), 2)
-        return (
-            self.scales.trust * jnp.tanh(shift * _CENTRE_STEP / self.max_correction),
-            self.scales.trust * _MAX_LOG_WIDENING * jnp.tanh(widening / _MAX_LOG_WIDENING),
-        )
+        shift, widening = jnp.split(forward(self.layers, inputs, _smooth_relu), 2)
+        widening = _MAX_LOG_WIDENING * jnp.tanh(widening / _MAX_LOG_WIDENING)
+        trust = self.scales.trust * (view.share_left > 0)
+        correction = jnp.tanh(shift * _CENTRE_STEP / self.max_correction)
+        return trust * correction, trust * (widening + self.scales.narrowing)
 
-    def decide(self, view: View) -> Array:
-        correction, widening = self._outputs(view)
+    def _order(self, view: View, inputs: Array) -> Order:
+        correction, widening = self._outputs(view, inputs)
         unit, band = self.scales.position, self.rule.half_width(view)
         centre = self.rule.centre(view) + unit * self.max_correction * correction
         # The absolute value lets the band close fully and still keep a gradient.
-        half_width = jnp.abs(band + (band + unit * _BAND_STEP) * (jnp.exp(widening) - 1))
-        return into_band(view.position, centre, half_width)
+        floor = unit * _BAND_STEP
+        half_width = jnp.abs(band * jnp.exp(widening) + floor * (jnp.exp(widening) - 1))
+        return self.rule.execute(view.position, centre, half_width)
+
+    def order(self, view: View, memory: Any) -> tuple[Order, Any]:
+        return self._order(view, self._inputs(view)), memory
+
+    def act(self, view: View, memory: Any) -> tuple[Array, Any]:
+        order, memory = self.order(view, memory)
+        return order.outcome(view.position, order.position), memory
+
+    def decide(self, view: View) -> Array:
+        return self.act(view, self.first_memory(view))[0]
 
     def trainable(self) -> Any:
         nothing = jax.tree.map(lambda _: False, self)
@@ -108,7 +150,7 @@ class Shared(Policy):
         return self.scales.loss
 
     def activity(self, view: View) -> dict[str, Array]:
-        return {"at_bound": jnp.abs(self._outputs(view)[0]) > 0.95}
+        return {"at_bound": jnp.abs(self._outputs(view, self._inputs(view))[0]) > 0.95}
 
 
 def _smooth_relu(x: Array) -> Array:

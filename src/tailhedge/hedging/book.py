@@ -1,0 +1,194 @@
+"""A book ready to mark: its value, payments and greeks on one date."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from tailhedge.compute.jit import is_users
+from tailhedge.compute.streams import Stream
+from tailhedge.contracts.legs import Leg, Setting, Valuer
+from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.sampler import Sampler
+from tailhedge.markets.base import Market, State
+from tailhedge.schedule import Schedule
+from tailhedge.spec.part import is_builtin, under
+from tailhedge.valuation.greeks import Conditions
+
+MAX_PATH_FEATURES = 16
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+
+
+class Exposure(NamedTuple):
+    """In today's money. `paid` and `value` have shape (paths,); the rest, (assets, paths)."""
+
+    paid: Any
+    value: Any
+    delta: Any
+    gamma: Any
+    vega: Any
+    gamma_shape: Any
+    vanna_shape: Any
+
+
+class Today(NamedTuple):
+    market: Market
+    dt: Any
+    step: Any
+    state: State
+
+    def conditions(self, weights: Any, expiry: Any) -> Conditions:
+        """Of a contract on a weighted sum of the assets, which is taken to be lognormal."""
+        # An expired contract is valued a step from expiry and masked, which keeps NaN out.
+        xp = self.state["spot"].__array_namespace__()
+        years, spot = xp.maximum(expiry - self.step, 1) * self.dt, self.state["spot"]
+        volatility = self.market.marking_volatility(self.state, years)
+        if self.market.assets > 1:
+            parts = weights[:, None] * spot
+            spot, risks = parts.sum(axis=0), parts * volatility
+            pairs = xp.asarray(self.market.correlations())[:, :, None] * risks * risks[:, None]
+            volatility = xp.sqrt(xp.maximum(pairs.sum(axis=(0, 1)) / spot**2, 1e-8))
+        rates = self.market.rate, self.market.dividend
+        return Conditions(spot, volatility, years, *rates, self.step, self.dt)
+
+    def markable(self, now: Conditions) -> Conditions:
+        """Black-Scholes proxies need a price above zero."""
+        if self.market.positive:
+            return now
+        return now._replace(spot=jnp.maximum(now.spot, 1e-3 * abs(self.market.spot)))
+
+
+class Holding(eqx.Module):
+    """One leg, or a stack of legs of one type."""
+
+    leg: Leg
+    valuer: Valuer
+    expiry: float
+    weights: Any
+
+    def first_memory(self, today: Today, steps: int) -> Any:
+        return self.leg.first_memory(today.conditions(self.weights, self.expiry).spot, steps)
+
+    def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure, list[Array]]:
+        now = today.conditions(self.weights, self.expiry)
+        memory = self.leg.remember(memory, now)
+        size, alive = self.leg.quantity * self.leg.multiplier, today.step < self.expiry
+        paid = jnp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
+        now = today.markable(now)
+        greeks = self.valuer.greeks(memory, now)
+
+        def held(values: Any) -> Array:
+            return jnp.where(alive, size * values, jnp.zeros_like(now.spot))
+
+        weights = self.weights[:, None] if today.market.assets > 1 else np.ones((1, 1))
+        exposure = Exposure(
+            paid=paid,
+            value=held(greeks.value),
+            delta=weights * held(greeks.delta),
+            gamma=weights**2 * held(greeks.gamma),
+            vega=weights * jnp.atleast_2d(today.state["spot"]) / now.spot * held(greeks.vega),
+            gamma_shape=weights * held(greeks.gamma * now.spot * now.spread * _ROOT_TWO_PI),
+            vanna_shape=weights * held(greeks.vanna * now.volatility),
+        )
+        features = [jnp.where(alive, row, 0 * paid) for row in self.leg.features(memory, now)]
+        return memory, exposure, features
+
+
+class Book(eqx.Module):
+    """Legs of one type are stacked and scanned, so a large book compiles as fast as a small one."""
+
+    singles: tuple[Holding, ...]
+    stacks: tuple[Holding, ...]
+
+    @classmethod
+    def of(cls, problem: Problem, sample: Callable[[int], State]) -> Self:
+        """`sample` gives that many risk-neutral paths, with dates first and paths last."""
+        groups: dict[Any, list[Holding]] = {}
+        first = opening_state(problem.market, problem.schedule)
+        for index, leg in enumerate(problem.book):
+            with under(f"book.{index}"):
+                holding = _holding(leg, problem, first, sample)
+            groups.setdefault(_likeness(holding) or index, []).append(holding)
+        singles = [holding for group in groups.values() if len(group) < 3 for holding in group]
+        stacks = [jax.tree.map(_stack, *group) for group in groups.values() if len(group) >= 3]
+        return cls(tuple(singles), tuple(stacks))
+
+    def first_memory(self, today: Today, steps: int) -> Any:
+        def first(holding: Holding) -> Any:
+            return holding.first_memory(today, steps)
+
+        return [first(h) for h in self.singles], [eqx.filter_vmap(first)(s) for s in self.stacks]
+
+    def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure, Array]:
+        """The next memory, the book's exposure, and rows of path state."""
+        spots = jnp.zeros_like(jnp.atleast_2d(today.state["spot"]))
+        total, rows = Exposure(spots[0], spots[0], *[spots] * 5), [spots[:0]]
+
+        def add(total: Exposure, holding: Holding, memory: Any) -> tuple[Exposure, Any]:
+            memory, exposure, features = holding.mark(memory, today)
+            return jax.tree.map(jnp.add, total, exposure), (memory, features)
+
+        singles, stacks = [], []
+        for holding, before in zip(self.singles, memory[0], strict=True):
+            total, (after, features) = add(total, holding, before)
+            singles.append(after)
+            rows += [row[None] for row in features]
+        for stack, before in zip(self.stacks, memory[1], strict=True):
+            arrays, rest = eqx.partition(stack, eqx.is_array)
+            total, (after, features) = jax.lax.scan(
+                lambda total, leg, rest=rest: add(total, eqx.combine(leg[0], rest), leg[1]),
+                total,
+                (arrays, before),
+            )
+            stacks.append(after)
+            rows += features
+        return (singles, stacks), total, jnp.concatenate(rows)[:MAX_PATH_FEATURES]
+
+
+def opening_state(market: Market, schedule: Schedule) -> State:
+    """The first date, as one path."""
+    state = market.opening()
+    if not is_builtin(market):
+        # A user's market need not declare where its paths start.
+        paths = Sampler(market, schedule, seed=0).block(Stream.VALUATION, 0)
+        state = {name: series[0, 0] for name, series in paths.items()}
+    return {name: np.asarray(value, float)[..., None] for name, value in state.items()}
+
+
+def _holding(leg: Leg, problem: Problem, first: State, sample: Callable[[int], State]) -> Holding:
+    market, dt, expiry = problem.market, problem.schedule.dt, problem.expiry(leg)
+    weights = leg.underlying(market.assets)
+
+    def underlying(paths: int) -> tuple[np.ndarray, np.ndarray]:
+        series = sample(paths)
+        states = ({name: x[step] for name, x in series.items()} for step in range(expiry + 1))
+        dates = [Today(market, dt, *date).conditions(weights, expiry) for date in enumerate(states)]
+        spots, volatilities = zip(*(np.broadcast_arrays(*now[:2]) for now in dates), strict=True)
+        return np.stack(spots), np.stack(volatilities)
+
+    opening = Today(market, dt, 0, first).conditions(weights, expiry)
+    opening = Conditions(*(float(np.ravel(value)[0]) for value in opening))
+    holding = Holding(leg, leg.valuer(Setting(opening, expiry, underlying)), expiry, weights)
+    # Steps are compared, never used as shapes, so as floats they can change without recompiling.
+    return jax.tree.map(lambda x: float(x) if type(x) is int else x, holding, is_leaf=is_users)
+
+
+def _likeness(holding: Holding) -> Any:
+    """Equal for holdings that can be stacked; None for a user's class, which never is."""
+    leaves, structure = jax.tree.flatten(holding, is_leaf=is_users)
+    if any(map(is_users, leaves)):
+        return None
+    return structure, tuple(np.shape(leaf) if _is_number(leaf) else leaf for leaf in leaves)
+
+
+def _is_number(leaf: Any) -> bool:
+    return isinstance(leaf, float) or eqx.is_array(leaf)
+
+
+def _stack(*leaves: Any) -> Any:
+    return np.stack(leaves) if _is_number(leaves[0]) else leaves[0]

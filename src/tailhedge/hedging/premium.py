@@ -1,0 +1,80 @@
+"""The fair value of a book, which is the premium at which it is dealt."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tailhedge.compute.jit import compiled
+from tailhedge.compute.streams import Stream
+from tailhedge.contracts.european import Vanilla
+from tailhedge.hedging.book import Exposure, Today, opening_state
+from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.sampler import Sampler
+from tailhedge.markets.base import State
+
+SIMULATED_PATHS = 2**17
+
+
+class Premium(NamedTuple):
+    """What the book brings in at the start; negative if it is bought."""
+
+    value: float
+    error: float
+    """The standard error, where it is simulated."""
+    method: str
+    """`formula`, `simulation`, or `marks` for a market with no pricing law."""
+    mark: float
+    """What the opening marks make it."""
+
+
+def fair_premium(problem: Problem, marker: Marker) -> Premium:
+    market, mark = problem.market, float(0 - opening_exposure(problem, marker).value[0])
+    if market.lognormal and all(leg.exact for leg in problem.book):
+        return Premium(mark, 0.0, "formula", mark)
+    if (value := _by_formula(problem)) is not None:
+        return Premium(value, 0.0, "formula", mark)
+    neutral = market.risk_neutral()
+    if neutral is None:
+        return Premium(mark, 0.0, "marks", mark)
+    sampler = Sampler(neutral, problem.schedule, 0, problem.series)
+    blocks = (marker(sampler.block(Stream.PRICING, i)) for i in sampler.blocks_for(SIMULATED_PATHS))
+    book, hedge = np.concatenate([_hedged(marks) for marks in blocks], axis=1, dtype=np.float64)
+    # A costless hedge earns nothing on average, so it is a control variate.
+    slope = np.cov(book, hedge)[0, 1] / hedge.var() if hedge.any() else 0.0
+    shortfall = (slope * hedge - book) / marker.dates.growth[0]
+    error = float(shortfall.std() / np.sqrt(len(shortfall)))
+    return Premium(mark + marker.mispricing + float(shortfall.mean()), error, "simulation", mark)
+
+
+def opening_exposure(problem: Problem, marker: Marker) -> Exposure:
+    """The book's marks and greeks on the first date, in float64."""
+    state = opening_state(problem.market, problem.schedule)
+    with jax.enable_x64():
+        return jax.device_get(_opening(marker, state))
+
+
+def _by_formula(problem: Problem) -> float | None:
+    total = 0.0
+    for leg in problem.book:
+        if not (isinstance(leg, Vanilla) and leg.plain):
+            return None
+        terms = leg.sign, leg.strike, problem.expiry(leg), problem.schedule, leg.asset
+        if (price := problem.market.vanilla_price(*terms)) is None:
+            return None
+        total -= leg.quantity * leg.multiplier * price
+    return total
+
+
+@compiled
+def _opening(marker: Marker, state: State) -> Exposure:
+    today = Today(marker.market, marker.dt, 0, state)
+    return marker.book.mark(marker.start(state).legs, today)[1]
+
+
+@compiled
+def _hedged(marks: Marks) -> jax.Array:
+    return jnp.stack([marks.book_pnl[-1], (marks.delta[:-1] * marks.gains[1:]).sum(axis=(0, 1))])

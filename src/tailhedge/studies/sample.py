@@ -1,0 +1,53 @@
+"""Marked paths that are kept in memory, on which strategies are tuned or validated."""
+
+import dataclasses
+from typing import Self
+
+import jax
+import numpy as np
+
+from tailhedge.compute.streams import Stream
+from tailhedge.hedging.frictions import Frictions
+from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.policies import Policy, Rule
+from tailhedge.hedging.policies.base import Start
+from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.scoring import losses_on
+from tailhedge.hedging.tuning import tune_rule
+from tailhedge.studies.spec import Spec
+
+_SCALING_PATHS = 2048
+
+
+def sampler_of(spec: Spec) -> Sampler:
+    return Sampler(spec.market, spec.schedule, spec.seed, spec.series)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sample:
+    spec: Spec
+    frictions: Frictions
+    blocks: list[Marks]
+    paths: int
+
+    @classmethod
+    def draw(cls, spec: Spec, marker: Marker, stream: Stream, paths: int) -> Self:
+        sampler = sampler_of(spec)
+        blocks = [marker(sampler.block(stream, index)) for index in sampler.blocks_for(paths)]
+        return cls(spec, spec.frictions, blocks, paths)
+
+    def losses(self, policy: Policy) -> np.ndarray:
+        return losses_on(policy, self.frictions, self.blocks)[: self.paths]
+
+    def risk(self, policy: Policy) -> float:
+        return self.spec.risk(self.losses(policy))
+
+    def start(self, rounds: int) -> Start:
+        """Tune the rule here, and gather what a policy is built from."""
+        plain, size = Rule.plain(self.spec), min(_SCALING_PATHS, self.paths)
+        self.losses(plain)  # names the cause if the marks are not finite
+        few = jax.device_get(self.blocks[0]).map_paths(lambda x: x[..., :size])
+        rule = tune_rule(self.risk, plain, few, rounds)
+        generator = Stream.WEIGHTS.generator(self.spec.seed)
+        return Start(self.spec, few, rule, self.losses(rule), generator)
