@@ -8,6 +8,7 @@ from .contracts import PutHedge as PutHedge
 from .contracts import Spot as Spot
 from .contracts import VarianceSwapHedge as VarianceSwapHedge
 from .costs import Costs as Costs
+from .data import read_prices as read_prices
 from .errors import InputError as InputError
 from .errors import TailhedgeError as TailhedgeError
 from .errors import TrainingError as TrainingError

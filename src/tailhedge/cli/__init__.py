@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tailhedge.cli import hedge, init
+from tailhedge.cli import hedge, init, inspect
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 app.command()(hedge.run)
 app.command()(hedge.positions)
 app.command()(init.init)
+app.command()(inspect.inspect)
 
 
 def main() -> None:

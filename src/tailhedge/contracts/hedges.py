@@ -96,9 +96,7 @@ class Future(Hedge):
 
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         basis = jnp.exp((now.rate - now.dividend) * years_left)
-        # Tomorrow's settlement is what a position held today earns.
-        delta = basis * jnp.exp(-now.rate * now.dt)
-        return Quote(now.spot * basis, delta, 1 / delta)
+        return Quote(now.spot * basis, basis, 1 / basis)
 
 
 class VarianceSwapHedge(Hedge):

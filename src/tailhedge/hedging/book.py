@@ -133,18 +133,21 @@ class Book(eqx.Module):
             memory, exposure, features = holding.mark(memory, today)
             return jax.tree.map(jnp.add, total, exposure), (memory, features)
 
+        def add_stack(total: Exposure, stack: Holding, memory: Any) -> tuple[Exposure, Any]:
+            arrays, rest = eqx.partition(stack, eqx.is_array)
+            return jax.lax.scan(
+                lambda total, one: add(total, eqx.combine(one[0], rest), one[1]),
+                total,
+                (arrays, memory),
+            )
+
         singles, stacks = [], []
         for holding, before in zip(self.singles, memory[0], strict=True):
             total, (after, features) = add(total, holding, before)
             singles.append(after)
             rows += [row[None] for row in features]
         for stack, before in zip(self.stacks, memory[1], strict=True):
-            arrays, rest = eqx.partition(stack, eqx.is_array)
-            total, (after, features) = jax.lax.scan(
-                lambda total, leg, rest=rest: add(total, eqx.combine(leg[0], rest), leg[1]),
-                total,
-                (arrays, before),
-            )
+            total, (after, features) = add_stack(total, stack, before)
             stacks.append(after)
             rows += features
         return (singles, stacks), total, jnp.concatenate(rows)[:MAX_PATH_FEATURES]
