@@ -38,6 +38,7 @@ SAVED = {
     "padded tabs": CLEAN.replace(",", "\t $"),
     "trailing separators": HEADER + BODY.replace("\n", ",\n"),
     "space before quotes": CLEAN.replace("2031-03-13,10.5", '"Mar 13, 2031", "10.5"'),
+    "padded with NULs": CLEAN.replace("10.5", "10.5\0") + "\0\0",
     "upper case": CLEAN.upper(),
 }
 
@@ -53,6 +54,14 @@ def test_encodings(write, closes, encoding):
         ".", ","
     )
     assert closes(read_prices(write(text, encoding))) == CLOSES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("cell", ["£{}", "{} €"])
+def test_accents_and_currencies(write, encoding, cell):
+    rows = "".join(f"2031-03-{n};1;{cell.format(n)}\n" for n in range(10, 30))
+    prices = read_prices(write("Date;Ouverture;Clôture\n" + rows, encoding))
+    assert prices.frame["close"].tolist() == list(range(10, 30))
 
 
 def test_encoding_and_separator_can_be_given(write, closes):
@@ -82,6 +91,9 @@ def test_line_numbers_count_titles_blanks_and_breaks_in_quotes(read):
         (HEADER + "2031-03-13,10,5\n2031-03-14,11,5\n", "line 2 has 3 cells where 2"),
         ("Date,Close,Volume\n2031-03-13,5000\n2031-03-14,11,6000\n", "line 2 has 2 cells where 3"),
         ('Date,Close,Note\n2031-03-13,1,"a\n2031-03-14,2,b\n2031-03-17,3,c\n', "line 2 opens a"),
+        (CLEAN + "\nDate,Dividend\n2031-03-20,0.1\n", "line 6 starts a second table"),
+        ("Volume,Close\n1000000000,5\n1200000000,6\n", "no column of dates"),
+        ("Date,Daily return\n2031-03-13,0.01\n2031-03-14,0.02\n", "--close-column"),
         ("x" * 200_000, "not a table"),
     ],
     ids=lambda value: value[:20],

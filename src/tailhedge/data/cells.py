@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -68,6 +69,22 @@ def sample(column: Column, size: int = 64) -> Column:
     rows = np.linspace(0, len(cells) - 1, size).astype(int)
     # Indexing, unlike take, does not join the chunks first.
     return pa.chunked_array([pa.array([cells[row] for row in rows], cells.type)])
+
+
+def blocks(column: Column, size: int = 32_768) -> Iterator[pa.Array]:
+    """A column in pieces, which keeps the intermediate results of parsing small."""
+    for chunk in column.chunks:
+        for start in range(0, len(chunk), size):
+            yield chunk.slice(start, size)
+
+
+def try_cast(text: pa.Array, kind: pa.DataType) -> np.ndarray | None:
+    """Arrow's own fast parse, or None if any cell defeats it."""
+    try:
+        text[:8].cast(kind)  # Failing on every cell of a block is slow.
+        return text.cast(kind).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
 
 
 def words(name: str) -> list[str]:

@@ -20,6 +20,8 @@ from tailhedge.data.wording import option, quote
 from tailhedge.errors import InputError
 
 _SEPARATORS = [",", ";", "\t", "|"]
+# Rows of digits are too little to tell one legacy code page from another.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _MAX_LINE = 100_000
 
 
@@ -46,7 +48,7 @@ def read_delimited(
 
 
 def _encoding(path: Path) -> str:
-    match = charset_normalizer.from_path(path).best()
+    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise InputError(
             f"{path} is not text in a known encoding. Save it as CSV, Parquet or xlsx, "
@@ -56,7 +58,7 @@ def _encoding(path: Path) -> str:
 
 
 def _separator(head: list[str]) -> str:
-    lines = [line[:500].rstrip("\n") for line in head if line.strip()]
+    lines = [line[:500].rstrip("\n").replace("\0", "") for line in head if line.strip()]
     # The header has no decimal commas to mislead, and the later lines are past any titles.
     dialect = Detector().detect("\n".join(lines[:10] + lines[10:][-10:]), delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","
@@ -86,6 +88,7 @@ def _read(path: Path, head: list[str], known: Vocabulary, separator: str, encodi
             )
     for n in range(width):
         columns[n] = tidy(columns[n])
+    pa.default_memory_pool().release_unused()
     short = {int(lines[n]): len(row) for n, row in ragged.items() if len(row) < width}
     return Table(str(path), header, columns, lines, "line", separator, short)
 
@@ -128,10 +131,13 @@ def _merge(columns: list[Column], ragged: dict[int, Row]) -> list[Column]:
         return columns
     is_ragged = np.zeros(len(columns[0]) + len(ragged), bool)
     is_ragged[list(ragged)] = True
-    order = np.argsort(np.argsort(is_ragged, kind="stable"))
+    # Footers, the usual ragged rows, are in place already.
+    at_end = min(ragged) == len(columns[0])
+    order = None if at_end else np.argsort(np.argsort(is_ragged, kind="stable"))
     for n, column in enumerate(columns):
         cells = pa.array([row[n] if n < len(row) else "" for row in ragged.values()], pa.string())
-        columns[n] = pa.chunked_array([*column.chunks, cells]).take(order)
+        joined = pa.chunked_array([*column.chunks, cells])
+        columns[n] = joined if at_end else joined.take(order)
     return columns
 
 

@@ -67,7 +67,7 @@ def _from_pandas(frame: pd.DataFrame, known: Vocabulary) -> tuple[Header, list[C
 def _to_arrow(values: pd.Series | pd.Index) -> Column:
     if isinstance(values.dtype, pd.PeriodDtype):
         values = pd.PeriodIndex(values).to_timestamp()
-    if values.dtype == object:
+    if values.dtype in (object, complex):
         # Python objects may be of several types, which only text can hold together.
         values = values.astype("str")
     array = pa.array(values, from_pandas=True)

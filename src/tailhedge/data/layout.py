@@ -9,7 +9,7 @@ from tailhedge.data.cells import sample
 from tailhedge.data.numbers import decimal_mark, is_numeric, parse_numbers
 from tailhedge.data.table import Table
 from tailhedge.data.times import is_clock, looks_like_times
-from tailhedge.data.vocabulary import candidates
+from tailhedge.data.vocabulary import candidates, is_column_name, is_move
 from tailhedge.data.wording import listing, option
 from tailhedge.errors import InputError
 
@@ -40,7 +40,11 @@ def find_time(table: Table, name: str | None) -> tuple[int, int | None]:
         time = table.find(name)
     else:
         named = [n for _, n in candidates(names, "time") if len(sample(columns[n]))]
-        unnamed = (n for n in range(len(names)) if looks_like_times(columns[n], numbers=n == 0))
+        unnamed = (
+            n
+            for n in range(len(names))
+            if looks_like_times(columns[n], numbers=n == 0 and not is_column_name(names[n]))
+        )
         dated = [n for n in named if looks_like_times(columns[n], numbers=True)]
         # Serial numbers pass for dates only under a name that says so.
         serials = [n for n in named if not is_clock(columns[n])]
@@ -51,6 +55,10 @@ def find_time(table: Table, name: str | None) -> tuple[int, int | None]:
                 f"Name it with {option('time_column', 'NAME')}."
             )
         time = found
+    head = columns[time][:1000]
+    if len(pc.unique(head)) == len(head):
+        # Beside dates that never repeat, numbers under "time" or "hour" are the user's own.
+        clocks = [n for n in clocks if is_clock(columns[n])]
     if time + 1 < len(names) and not names[time + 1] and is_clock(columns[time + 1]):
         clocks.append(time + 1)
     return time, next((n for n in clocks if n != time), None)
@@ -82,7 +90,7 @@ def find_layout(table: Table, taken: set[int], close: str | None, decimal: str |
         rest = [n for n in numeric if n not in roles.values()]
         if "adj_close" in roles:
             roles["close"] = roles.pop("adj_close")
-        elif len(rest) == 1 and set(roles) <= {"volume"}:
+        elif len(rest) == 1 and set(roles) <= {"volume"} and not is_move(names[rest[0]]):
             roles["close"] = rest[0]
         elif not any(names) and _is_ohlc(table, rest, decimal):
             roles, by_position = dict(zip(ROLES[:4], rest, strict=False)), True

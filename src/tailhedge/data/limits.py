@@ -1,4 +1,4 @@
-"""The largest inputs that are read. Each is checked before the input is loaded."""
+"""The largest inputs that are read."""
 
 from tailhedge.errors import InputError
 

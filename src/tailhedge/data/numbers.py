@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tailhedge.data.cells import CURRENCY, Column, is_text, sample
+from tailhedge.data.cells import CURRENCY, Column, blocks, is_text, sample, try_cast
 from tailhedge.data.table import Table
 from tailhedge.data.wording import option
 from tailhedge.errors import InputError
@@ -35,7 +34,7 @@ def parse_numbers(column: Column, mark: str = ".") -> NDArray[np.float64]:
     """A column as floats, with NaN where a cell is missing or is not a finite number."""
     kind = column.type
     if is_text(column):
-        values = np.concatenate([np.empty(0), *(_parse_text(c, mark) for c in column.chunks)])
+        values = np.concatenate([np.empty(0), *(_parse_text(c, mark) for c in blocks(column))])
     elif pa.types.is_decimal(kind):
         # Arrow's direct cast can be one bit off.
         values = column.cast(pa.string()).cast(pa.float64()).to_numpy()
@@ -48,14 +47,14 @@ def parse_numbers(column: Column, mark: str = ".") -> NDArray[np.float64]:
 
 
 def _parse_text(text: pa.Array, mark: str) -> NDArray[np.float64]:
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):
-            return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if mark == "." and (values := try_cast(text, pa.float64())) is not None:
+        return values
     text = pc.utf8_trim(text, "$€£¥ \N{NO-BREAK SPACE}")
     plain = pc.match_substring_regex(text, f"^[-+]?{_grammar(mark)}$")
     digits = pc.if_else(plain, text, None)
     for old, new in [(_OTHER[mark], ""), (" ", ""), ("'", ""), (mark, ".")]:
-        digits = pc.replace_substring(digits, old, new)
+        if old != new:
+            digits = pc.replace_substring(digits, old, new)
     values = digits.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     rest = pc.fill_null(pc.invert(plain), False)
     if rest.true_count:
@@ -104,6 +103,8 @@ def decimal_mark(table: Table, column: int, others: list[int]) -> str:
         return "."
     if mark := _shown_mark(cells):
         return mark
+    if not is_numeric(cells.filter(marked)):
+        return "."
     shown = {_shown_mark(sample(table.columns[n])) for n in others} - {None}
     if len(shown) == 1:
         return str(shown.pop())

@@ -8,6 +8,7 @@ from tailhedge.data.days import Times
 from tailhedge.data.layout import Layout
 from tailhedge.data.prices import Dropped
 from tailhedge.data.table import Table
+from tailhedge.data.vocabulary import is_column_name
 from tailhedge.data.wording import count, option, quote
 from tailhedge.errors import InputError
 
@@ -37,6 +38,11 @@ class Rows:
         written = filled(table.columns[time])
         for row in np.flatnonzero(undated & written & filled(table.columns[close])):
             inside = not len(dated) or dated[0] < row < dated[-1]
+            if inside and len(dated) and self._is_other_header(row, time):
+                raise InputError(
+                    f"{table.where(row)} starts a second table with other columns. "
+                    "Keep one table in the file."
+                )
             numbered = any(c.isdigit() for c in str(table.columns[time][row]))
             if is_value(str(table.columns[close][row])) and (inside or numbered):
                 shown = " at ".join(table.cell(row, n) for n in (time, clock) if n is not None)
@@ -48,6 +54,19 @@ class Rows:
                     f"Correct it, or set {' or '.join(fixes)}."
                 )
         self.drop(undated, "no date")
+
+    def _is_other_header(self, row: np.integer, time: int) -> bool:
+        """Whether a row names columns, but not as any row of the table's own header does."""
+        header = self.table.header
+        cells = [str(column[int(row)].as_py() or "") for column in self.table.columns]
+        own = {
+            (n, cell.casefold())
+            for names in (header.names, *header.below)
+            for n, cell in enumerate(names)
+        }
+        return is_column_name(cells[time]) and any(
+            cell and (n, cell.casefold()) not in own for n, cell in enumerate(cells) if n != time
+        )
 
     def drop_short(self, layout: Layout, values: Values) -> None:
         """A line with too few cells may have lost any one of them, moving the rest left."""

@@ -52,7 +52,8 @@ class Table:
 
     def cell(self, row: int | np.integer, column: int) -> str:
         """A cell as a message shows it."""
-        return quote(self.columns[column][int(row)].as_py())
+        value = self.columns[column][int(row)].as_py()
+        return quote("" if value is None else value)
 
     def keep_rows(self, keep: NDArray[np.bool_]) -> "Table":
         if keep.all():

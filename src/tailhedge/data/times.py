@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tailhedge.data.cells import Column, is_text, is_value, sample
+from tailhedge.data.cells import Column, blocks, is_text, is_value, sample, try_cast
 from tailhedge.data.days import Times, parse_days
 from tailhedge.data.numbers import is_numeric, parse_numbers
 from tailhedge.data.table import Table
@@ -45,9 +44,11 @@ def parse_times(
     """
     cells = table.columns[column]
     if clock is not None:
-        days, _ = parse_times(
+        days, utc = parse_times(
             table, column, day_first=day_first, date_format=date_format, future=future
         )
+        if not _all_midnight(days):
+            return days, utc
         text = pa.chunked_array([pa.array(days.astype("M8[D]"), from_pandas=True)])
         cells = pc.binary_join_element_wise(
             text.cast(pa.string()), _clock_text(table.columns[clock]), " "
@@ -99,8 +100,11 @@ def _naive(cells: Column) -> Times:
 
 def _settle_zone(local: Times, utc: Times) -> tuple[Times, bool]:
     """Local midnights are dates, which a move to UTC could put on the day before."""
-    known = local[~np.isnat(local)]
-    return (local, False) if (known == known.astype("M8[D]")).all() else (utc, True)
+    return (local, False) if _all_midnight(local) else (utc, True)
+
+
+def _all_midnight(times: Times) -> bool:
+    return not (times > times.astype("M8[D]")).any()
 
 
 def _from_format(cells: Column, date_format: str) -> tuple[Times, bool]:
@@ -156,8 +160,8 @@ def _from_numbers(cells: Column) -> tuple[Times, bool]:
 
 def _from_microseconds(micro: NDArray[np.float64]) -> Times:
     valid = np.abs(micro) < 1e16
-    times = np.round(np.where(valid, micro, 0)).astype(np.int64).view("M8[us]")
-    times[~valid] = _NAT
+    times = np.full(len(micro), _NAT)
+    np.copyto(times.view(np.int64), np.rint(micro), "unsafe", valid)
     return times
 
 
@@ -186,17 +190,10 @@ def _clock_text(cells: Column) -> Column:
 def _from_text(
     table: Table, column: int, cells: Column, day_first: bool | None, future: bool
 ) -> tuple[Times, bool]:
-    with suppress(pa.ArrowInvalid):
-        return cells.cast(pa.timestamp("us")).to_numpy(), False
-    cells = pc.fill_null(cells.cast(pa.string()), "")
-    if pc.any(pc.match_substring_regex(sample(cells), r"^\d{8}[ T]\d{6}")).as_py():
-        cells = pc.replace_substring_regex(cells, r"^(\d{8}[ T]\d\d)(\d\d)", r"\1:\2:")
-
-    # Cut at the first colon, a million times have few distinct halves, and only those are parsed.
-    halves = pc.split_pattern(pc.binary_join_element_wise(cells, ":", ""), ":", max_splits=1)
-    starts, start_of = _distinct(pc.list_element(halves, 0))
-    ends, end_of = _distinct(pc.list_element(halves, 1))
-    del halves
+    iso = [try_cast(block, pa.timestamp("us")) for block in blocks(cells)]
+    if all(block is not None for block in iso):
+        return np.concatenate([block for block in iso if block is not None]), False
+    (starts, start_of), (ends, end_of) = _halves(cells)
     timed = (np.array(ends) != "")[end_of]
     with_clock = np.zeros(len(starts), bool)
     with_clock[start_of[timed]] = True
@@ -212,19 +209,22 @@ def _from_text(
         row = np.argmax(day_of[start_of] == day)
         return f"{table.where(row)}: {table.cell(row, column)}"
 
-    days = parse_days(list(day_numbers), day_first, future, locate)[day_of][start_of]
+    local = parse_days(list(day_numbers), day_first, future, locate)[day_of][start_of]
     seconds, afternoon, offsets = np.array([_after_hour(end[:-1]) for end in ends]).T
-    hour, half = hours[start_of], afternoon[end_of]
-    hour = np.where(np.isnan(half), hour, np.where(hour <= 12, hour % 12 + 12 * half, np.nan))
-    elapsed = np.where(timed, hour * 3600 + seconds[end_of], 0)
+    elapsed = hours[start_of]
+    twelve = ~np.isnan(afternoon)[end_of]
+    hour = elapsed[twelve]
+    elapsed[twelve] = np.where(hour <= 12, hour % 12 + 12 * afternoon[end_of[twelve]], np.nan)
+    elapsed *= 3600
+    elapsed += seconds[end_of]
+    elapsed[~timed] = 0
     elapsed[elapsed > 86400] = np.nan
-    local = days + _duration(elapsed)
+    local += _duration(elapsed)
 
-    offset = offsets[end_of]
-    zoned, bare = (~np.isnat(local) & mask for mask in (~np.isnan(offset), np.isnan(offset)))
-    if not zoned.any():
+    bare = np.isnan(offsets)[end_of] & ~np.isnat(local)
+    if (bare | np.isnat(local)).all():
         return local, False
-    times, utc = _settle_zone(local, local - _duration(np.nan_to_num(offset)))
+    times, utc = _settle_zone(local, local - _duration(np.nan_to_num(offsets))[end_of])
     if utc and bare.any():
         row = np.argmax(bare)
         raise InputError(
@@ -234,9 +234,23 @@ def _from_text(
     return times, utc
 
 
-def _distinct(cells: Column) -> tuple[list[str], NDArray[np.int32]]:
-    encoded = cells.combine_chunks().dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+def _halves(cells: Column) -> list[tuple[list[str], NDArray[np.int32]]]:
+    """The distinct texts before and after each cell's first colon, and which each row has.
+
+    A million times have few distinct halves, so these can be parsed one by one.
+    """
+    compact = pc.any(pc.match_substring_regex(sample(cells), r"^\d{8}[ T]\d{6}")).as_py()
+    halves: list[list[pa.Array]] = [[], []]
+    for block in blocks(cells):
+        text = pc.fill_null(block.cast(pa.string()), "")
+        if compact:
+            text = pc.replace_substring_regex(text, r"^(\d{8}[ T]\d\d)(\d\d)", r"\1:\2:")
+        # The added colon gives a bare date an empty second half.
+        parts = pc.split_pattern(pc.binary_join_element_wise(text, ":", ""), ":", max_splits=1)
+        for n, half in enumerate(halves):
+            half.append(pc.list_element(parts, n).dictionary_encode())
+    joined = (pa.chunked_array(half).unify_dictionaries().combine_chunks() for half in halves)
+    return [(half.dictionary.to_pylist(), half.indices.to_numpy()) for half in joined]
 
 
 def _duration(seconds: NDArray[np.float64]) -> NDArray[np.timedelta64]:

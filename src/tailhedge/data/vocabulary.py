@@ -73,6 +73,12 @@ def is_column_name(cell: str) -> bool:
     return any(c.isalpha() for c in cell) and any(rank(cell, role) is not None for role in _NAMES)
 
 
+def is_move(name: str) -> bool:
+    """Whether a column is named as returns or changes, which must not pass for prices."""
+    parts = set(words(name))
+    return bool(parts & {"return", "returns", "ret", "change", "chg"}) and "total" not in parts
+
+
 def candidates(names: list[str], role: str) -> list[tuple[int, int]]:
     """The rank and position of each column that could have a role, best first."""
     ranks = ((rank(name, role), column) for column, name in enumerate(names))
