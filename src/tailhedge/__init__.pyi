@@ -24,6 +24,7 @@ from .hedging.problem import Problem as Problem
 from .hedging.recipe import Training as Training
 from .limits import Limits as Limits
 from .markets import GBM as GBM
+from .markets import Heston as Heston
 from .markets import Market as Market
 from .risk import CVaR as CVaR
 from .risk import RiskMeasure as RiskMeasure

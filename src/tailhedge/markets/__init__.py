@@ -2,5 +2,6 @@
 
 from tailhedge.markets.base import Market
 from tailhedge.markets.gbm import GBM
+from tailhedge.markets.heston import Heston
 
-__all__ = ["GBM", "Market"]
+__all__ = ["GBM", "Heston", "Market"]
