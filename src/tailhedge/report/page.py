@@ -63,6 +63,8 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
+    alarms: Sequence[str] = ()
+    """What the terminal should announce too."""
 
     def __getitem__(self, title: str) -> Section:
         return {section.title: section for section in self.sections}[title]

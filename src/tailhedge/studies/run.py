@@ -32,6 +32,8 @@ class Run:
     seconds: dict[str, float]
     device: str
     versions: dict[str, str]
+    seeds: dict[str, Any] | None = None
+    """The spread across training seeds, if the run was repeated."""
 
     @property
     def spec(self) -> Spec:
@@ -84,7 +86,7 @@ class Run:
             "seconds": self.seconds,
             "device": self.device,
             "versions": self.versions,
-        }
+        } | ({"seeds": self.seeds} if self.seeds else {})
 
     def save(self, out: str | os.PathLike[str] | None = None, overwrite: bool = False) -> Path:
         """Save to a folder, by default a new one under `runs/`, and give its path."""
@@ -97,7 +99,7 @@ class Run:
         """Open a saved run. Hand over any objects of your own that it used: `market=...`."""
         fitted, results, summary = saved.read(folder, own)
         recorded = (summary[key] for key in ("seconds", "device", "versions"))
-        return cls(fitted, results, *recorded)
+        return dataclasses.replace(cls(fitted, results, *recorded), seeds=summary.get("seeds"))
 
     def __repr__(self) -> str:
         risks = ", ".join(f"{name} {score.risk:.4g}" for name, score in self.scores.items())
