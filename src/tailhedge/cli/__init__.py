@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tailhedge.cli import hedge, init, inspect
+from tailhedge.cli import hedge, init, inspect, report, sweep
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -15,6 +15,9 @@ app = typer.Typer(
 )
 app.command()(hedge.run)
 app.command()(hedge.positions)
+app.command()(report.report)
+app.command()(report.export)
+app.command()(sweep.sweep)
 app.command()(init.init)
 app.command()(inspect.inspect)
 

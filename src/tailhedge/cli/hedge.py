@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tailhedge.cli.init import EXAMPLES
-from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Set
+from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Seeds, Set
+from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
 from tailhedge.errors import InputError
 from tailhedge.files import check_writable, replacing
@@ -14,22 +15,13 @@ from tailhedge.files import check_writable, replacing
 if TYPE_CHECKING:
     from tailhedge.studies.run import Run
 
-COLUMNS = {
-    "mean": "mean",
-    "std": "std",
-    "cvar95": "CVaR 95%",
-    "cvar99": "99%",
-    "cvar999": "99.9%",
-    "worst": "worst",
-    "costs": "costs",
-}
-
 
 def run(
     spec: Annotated[
         Path | None, typer.Argument(help="A TOML spec. Default: the reference problem.")
     ] = None,
     settings: Set = None,
+    seeds: Seeds = 1,
     out: Out = None,
     overwrite: Overwrite = False,
     device: Device = DeviceChoice.auto,
@@ -38,6 +30,8 @@ def run(
     """Learn a hedge, then score it and the baselines on unseen paths."""
     import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.compute.devices import on_device
+    from tailhedge.report.hedge.verdict import FALLBACK
     from tailhedge.spec.files import parse_overrides
     from tailhedge.storage import claim_folder
 
@@ -46,14 +40,18 @@ def run(
     enable_compile_cache()
     with progress_bar() as progress:
         result = tailhedge.run(problem, device=device, progress=progress)
+        if seeds > 1:
+            result = tailhedge.repeat(result, seeds, progress=progress)
     result.save(folder, overwrite)
     if json:
         print_json(result.summary())
     else:
         _print_results(result)
     if result.fit.history.kept == "fallback":
-        note("The network did not beat the rule on validation paths, so `learned` is the rule.")
-    note(f"Saved to {folder}")
+        note(FALLBACK)
+    full = problem.training.effort != "quick"
+    with on_device(device):
+        write_report(folder, lambda: tailhedge.hedge_report(result, full))
 
 
 def positions(
@@ -91,20 +89,14 @@ def positions(
 
 
 def _print_results(result: "Run") -> None:
-    from tailhedge.figures import money_format
+    from tailhedge.report.hedge.seeds import seeds_section
+    from tailhedge.report.hedge.verdict import price_line, scores_table
 
-    label, columns = result.spec.risk.label, dict(COLUMNS)
-    if label not in ("CVaR 95%", "CVaR 99%", "CVaR 99.9%"):
-        columns["risk"] = label
-    money = money_format(result.scores["delta"].std)
-    rows = [
-        [name, *(money(getattr(score, key)) for key in columns), f"{score.trades:.1f}"]
-        for name, score in result.scores.items()
-    ]
-    title = f"Mean P&L and tail loss on {result.spec.test_paths:,} test paths"
-    print_table(title, ["", *columns.values(), "trades"], rows)
-    price = "" if result.price is None else f"; price at zero {label}: {money(result.price)}"
-    print(f"Premium: {money(result.premium)}{price}")
+    table = scores_table(result, brief=True)
+    print_table(table.title, table.header, table.cells)
+    print(price_line(result))
+    if result.seeds:
+        print(seeds_section(result, result.seeds).text)
     print(
         "Compiled in {compile:.1f} s and trained in {train:.1f} s".format(**result.seconds),
         f"on the {result.device.upper()}.",

@@ -23,3 +23,9 @@ Out = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Device = Annotated[DeviceChoice, typer.Option("--device", help="Where to compute.")]
+Seeds = Annotated[
+    int, typer.Option("--seeds", min=1, max=1000, help="Train this many seeds; report the spread.")
+]
+Over = Annotated[
+    str | None, typer.Option("--over", metavar="KEY=V1,V2,...", help="The spec key and its values.")
+]

@@ -99,7 +99,13 @@ class Chart:
 
     @property
     def height(self) -> int:
-        return 30 + self._rows * (self.panel_height + _PANEL_GAP)
+        return self._top - 32 + self._rows * (self.panel_height + _PANEL_GAP)
+
+    @property
+    def _top(self) -> int:
+        """Room for the legend and for the titles of panels."""
+        named = any(trace["name"] for panel in self.panels for trace in panel.traces)
+        return 12 + 26 * named + 24 * any(panel.title for panel in self.panels)
 
     @property
     def _rows(self) -> int:
@@ -134,7 +140,7 @@ class Chart:
     def _layout(self) -> dict[str, Any]:
         return {
             "height": self.height,
-            "margin": {"l": 66, "r": 14, "t": 62, "b": _PANEL_GAP - 32},
+            "margin": {"l": 66, "r": 14, "t": self._top, "b": _PANEL_GAP - 32},
             "font": {
                 "family": "system-ui, Helvetica, Arial, sans-serif",
                 "size": 13,

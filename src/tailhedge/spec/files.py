@@ -71,6 +71,17 @@ def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
     return overrides
 
 
+def parse_values(over: str) -> tuple[str, list[Any]]:
+    """A sweep's `KEY=V1,V2,...`. Each value is as for `parse_value`, and may be a list or table."""
+    key, _, text = over.partition("=")
+    values = parse_value(f"[{text}]")
+    if not isinstance(values, list):
+        values = [parse_value(item) for item in text.split(",")]
+    if not key.strip() or not values or "" in values:
+        raise InputError(f"--over takes key=values, as in risk.level=0.9,0.99; got '{over}'")
+    return key.strip(), values
+
+
 def override(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of a spec's table with dotted keys, such as `book.0.strike`, set."""
     result = copy.deepcopy(dict(table))

@@ -1,0 +1,83 @@
+"""`tailhedge report` and `tailhedge export`, and the report that follows every saved run."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite
+from tailhedge.cli.terminal import note, print_json
+from tailhedge.files import check_writable
+
+if TYPE_CHECKING:
+    from tailhedge.report.page import Page
+
+RunFolder = Annotated[Path, typer.Argument(help="A run folder.")]
+
+
+def report(
+    run: RunFolder,
+    out: Annotated[
+        Path | None, typer.Option(help="The HTML file. Default: report.html in the run folder.")
+    ] = None,
+    min_trade: Annotated[
+        float | None,
+        typer.Option(min=0, help="The largest trade that counts as inaction. Default: 0.01 units."),
+    ] = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Write the full report of a saved run. The test paths are not opened again."""
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.compute.devices import on_device
+    from tailhedge.storage import REPORT
+
+    if out is not None:
+        check_writable(out, overwrite)
+    enable_compile_cache()
+    with on_device(device):
+        page = tailhedge.hedge_report(tailhedge.load(run), min_trade=min_trade)
+    file = page.save(out or run / REPORT)
+    _announce(page)
+    if json:
+        print_json({"file": str(file), "alarms": list(page.alarms)})
+    else:
+        print(f"Wrote {file}")
+
+
+def export(
+    run: RunFolder,
+    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Write each strategy's P&L on each test path."""
+    import tailhedge
+
+    saved = tailhedge.load(run)
+    tailhedge.export_pnl(saved, out, overwrite)
+    if json:
+        print_json({"file": str(out), "paths": saved.spec.test_paths})
+    else:
+        print(f"Wrote the P&L of {saved.spec.test_paths:,} test paths to {out}")
+
+
+def write_report(folder: Path, build: Callable[[], "Page"]) -> None:
+    """Add the report to a run that is already saved, and which no failure here may spoil."""
+    from tailhedge.storage import REPORT
+
+    note(f"Saved to {folder}")
+    try:
+        page = build()
+        _announce(page)
+        note(f"Report: {page.save(folder / REPORT)}")
+    except Exception as error:
+        note(f"The run is saved, but its report was not written: {type(error).__name__}: {error}")
+
+
+def _announce(page: "Page") -> None:
+    for alarm in page.alarms:
+        note(alarm)

@@ -1,0 +1,49 @@
+"""`tailhedge sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailhedge.cli.init import EXAMPLES
+from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Over, Overwrite, Set
+from tailhedge.cli.report import write_report
+from tailhedge.cli.terminal import print_json, print_table, progress_bar
+
+
+def sweep(
+    spec: Annotated[
+        Path | None, typer.Argument(help="A TOML spec. Default: the reference problem.")
+    ] = None,
+    over: Over = None,
+    settings: Set = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Learn one hedge for each value of a key, and score them on validation paths.
+
+    Without --over: proportional costs of 0, 1, 5, 10 and 50 basis points.
+    """
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.spec.files import parse_overrides, parse_values
+    from tailhedge.storage import claim_folder
+    from tailhedge.studies.sweep import COSTS, KEY
+
+    key, values = (KEY, COSTS) if over is None else parse_values(over)
+    problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
+    folder = claim_folder(out, overwrite)
+    enable_compile_cache()
+    with progress_bar() as progress:
+        result = tailhedge.sweep(problem, key, values, device=device, progress=progress)
+    result.save(folder, overwrite)
+    if json:
+        print_json(result.summary())
+    else:
+        findings = tailhedge.sweep_report(result)["Sweep"]
+        for table in findings.tables:
+            print_table(table.title, table.header, table.cells)
+        print(findings.text)
+    write_report(folder, lambda: tailhedge.sweep_report(result))

@@ -1,0 +1,96 @@
+"""The no-trade band beside Whalley and Wilmott's, and how it shifts with running P&L."""
+
+import numpy as np
+
+from tailhedge.report.chart import Chart, Panel, area
+from tailhedge.report.page import Block, Section, Text
+from tailhedge.studies.band import TOLERANCE, Band, no_trade_band, usual_values
+from tailhedge.studies.trace import Trace
+
+_NEGLIGIBLE = 1e-3
+"""In full hedges."""
+
+Bands = dict[str, Band]
+"""By strategy, over the same states."""
+
+
+def band_section(trace: Trace) -> Section:
+    def probe(step: int, **states: np.ndarray) -> Bands:
+        policies = {name: trace.fit.strategies[name] for name in ("whalley_wilmott", "learned")}
+        return {
+            name: no_trade_band(trace, step, policy=p, **states) for name, p in policies.items()
+        }
+
+    steps = len(trace.after)
+    middle = steps // 2
+    by_date = {step: probe(step) for step in sorted({steps // 6, middle, steps * 5 // 6})}
+    pnl = usual_values(trace.pnl[middle])
+    spots = np.quantile(trace.paths["spot"][:, middle], [0.2, 0.5, 0.8])
+    by_spot = [probe(middle, spot=spot, pnl=pnl) for spot in spots]
+    blocks: list[Block] = [
+        Text(
+            "Here the state is held fixed and only the previous position varies, so the band is "
+            "read from the policy itself. Each edge is where it lands after a trade of "
+            f"{TOLERANCE:.0%} of a full hedge. Zero is delta."
+        )
+    ]
+    for index, (name, unit) in enumerate(zip(trace.instruments, trace.units, strict=True)):
+        width = _width(by_date[middle], index, name, unit)
+        panels = [
+            _panel(bands, index, "spot", f"Step {step} of {steps}")
+            for step, bands in by_date.items()
+        ]
+        alt = f"The learned and Whalley-Wilmott bands around delta, against spot. {width}"
+        blocks += [
+            Text(width),
+            Chart(f"The no-trade band in {name}", alt, panels, len(panels), 220),
+        ]
+        if pnl[-1] > pnl[0]:
+            shift = _shift([bands["learned"] for bands in by_spot], index, name, unit)
+            panels = [
+                _panel(bands, index, "pnl", f"Step {middle}, spot {spot:.4g}")
+                for spot, bands in zip(spots, by_spot, strict=True)
+            ]
+            alt = f"The same bands against running P&L, at three spots. {shift}"
+            title = f"The band in {name} against running P&L"
+            blocks += [Text(shift), Chart(title, alt, panels, len(panels), 220)]
+    return Section("No-trade band", blocks)
+
+
+def _panel(bands: Bands, index: int, along: str, title: str) -> Panel:
+    traces = []
+    for name, band in bands.items():
+        edges = (edge[index] - band.delta[index] for edge in (band.low, band.high))
+        traces.append(area(name, getattr(band, along), *edges))
+    x = {"spot": "spot, at the median running P&L", "pnl": "running P&L"}[along]
+    return Panel(x, "position minus delta", traces, title)
+
+
+def _width(bands: Bands, index: int, name: str, unit: float) -> str:
+    def words(band: Band) -> str:
+        width = float(np.median(band.width[index]))
+        if width == np.inf:
+            return "has a band with no edge within reach"
+        return "has no band" if width < _NEGLIGIBLE * unit else f"has a band {width:.2g} units wide"
+
+    return (
+        f"In {name} at step {bands['learned'].step}, taking the median over spots, the learned "
+        f"hedge {words(bands['learned'])}; Whalley-Wilmott {words(bands['whalley_wilmott'])}."
+    )
+
+
+def _shift(bands: list[Band], index: int, name: str, unit: float) -> str:
+    """Describe the band that running P&L moves most."""
+    edges = np.array([[band.low[index], band.high[index]] for band in bands])
+    if not np.isfinite(edges).all():
+        return f"The band in {name} has an edge out of reach, so no shift is read from it."
+    moves = np.ptp(edges, axis=-1).max(axis=-1)
+    band, middle = bands[moves.argmax()], edges[moves.argmax()].mean(axis=0)
+    span = f"As running P&L goes from {band.pnl[0]:.3g} to {band.pnl[-1]:.3g}"
+    if moves.max() < _NEGLIGIBLE * unit:
+        return f"{span}, the band in {name} does not move."
+    return (
+        f"{span} at a spot of {band.spot[0]:.4g}, where delta is {band.delta[index, 0]:.3g}, the "
+        f"middle of the band in {name} goes from {middle[0]:.3g} to {middle[-1]:.3g} units, and "
+        f"its width from {band.width[index, 0]:.2g} to {band.width[index, -1]:.2g}."
+    )

@@ -1,0 +1,31 @@
+"""The spread across training seeds."""
+
+from typing import Any
+
+from tailhedge.report.hedge.words import money_for
+from tailhedge.report.page import Section, Text
+from tailhedge.report.table import Column, Table
+from tailhedge.studies.run import Run
+
+
+def seeds_section(run: Run, seeds: dict[str, Any]) -> Section:
+    money, label = money_for(run.scores), run.spec.risk.label
+    risks = [{name: s["risk"] for name, s in row["strategies"].items()} for row in seeds["rows"]]
+    wins = sum(risk.pop("learned") < min(risk.values()) for risk in risks)
+    spread = {name: figures["risk"] for name, figures in seeds["spread"].items()}
+    own = spread["learned"]
+    finding = Text(
+        f"The learned hedge has the lowest {label} with {wins} of {len(risks)} seeds. It ranges "
+        f"from {money(own['min'])} to {money(own['max'])}, with a standard deviation of "
+        f"{own['std']:.2g}.",
+        "good" if wins == len(risks) else "warning" if wins else "bad",
+    )
+    formats = {"mean": money, "std": "{:.2g}".format, "min": money, "max": money}
+    table = Table(
+        f"{label} across {len(risks)} training seeds",
+        [Column("strategy"), *(Column(key, show) for key, show in formats.items())],
+        [(name, *(figures[key] for key in formats)) for name, figures in spread.items()],
+        "Every seed is scored on the same test paths, so this is the spread of training alone. "
+        f"The saved policy is that of seed {run.spec.seed}, whatever its rank.",
+    )
+    return Section("Seeds", [finding, table])

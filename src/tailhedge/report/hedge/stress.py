@@ -1,0 +1,54 @@
+"""The frozen strategies under stress."""
+
+from tailhedge.report.chart import Chart, Panel, bars
+from tailhedge.report.hedge.words import difference_column, losses_to, money_for
+from tailhedge.report.page import Block, Section, Text
+from tailhedge.report.table import Column, Table
+from tailhedge.studies.run import Run
+from tailhedge.studies.stress import Stress
+
+
+def stress_finding(run: Run, found: Stress) -> Text:
+    losses, label = losses_to(found.comparisons), run.spec.risk.label
+    if losses:
+        return Text(f"Under stress, the learned hedge loses on {label} {'; '.join(losses)}.", "bad")
+    count = len(found.scores)
+    if count < 2:
+        return Text("No stress scenario could be run.", "warning")
+    if any(c["delta"]["risk"].margin is None for c in found.comparisons.values()):
+        return Text("There are too few paths to judge the stress scenarios.", "warning")
+    return Text(
+        f"In none of {count} scenarios does a baseline have a clearly lower {label}.", "good"
+    )
+
+
+def stress_section(run: Run, found: Stress) -> Section:
+    money, label, finding = money_for(run.scores), run.spec.risk.label, stress_finding(run, found)
+    names, cases = list(run.scores), list(found.scores)
+    risks = {name: [found.scores[case][name].risk for case in cases] for name in names}
+    drawn = [bars(name, cases, risks[name]) for name in names if name != "none"]
+    panel = Panel("", label, drawn, x_axis={"type": "category"})
+    alt = f"Bars of {label} for each hedge in each scenario. {finding.text}"
+    table = Table(
+        f"{label} on {found.paths:,} study paths, with the same draws in each scenario",
+        [
+            Column("scenario"),
+            *(Column(name, money) for name in names),
+            difference_column("learned minus delta", money),
+        ],
+        [
+            (case, *(risks[name][row] for name in names), found.comparisons[case]["delta"]["risk"])
+            for row, case in enumerate(cases)
+        ],
+    )
+    blocks: list[Block] = [
+        finding,
+        Text(
+            "Nothing is retrained, and no strategy is told of the stress. The premium, the marks "
+            "and the deltas still come from the model that was trained on, at its volatility."
+        ),
+        Chart(f"{label} under stress", alt, [panel], panel_height=220),
+        table,
+    ]
+    blocks += [Text(f"Left out, {case}: {why}.") for case, why in found.left_out.items()]
+    return Section("Stress", blocks)

@@ -1,0 +1,59 @@
+"""The hedger's audit: how often each conditional term of training and of the policy is active."""
+
+import numpy as np
+
+from tailhedge.audit import HealthyRange, Term
+from tailhedge.studies.fit import Fit
+from tailhedge.studies.trace import Trace
+
+_STILL = 1e-4
+"""In full hedges: a smaller trade or position is none."""
+_FEWEST_IN_TAIL = 4
+_NAMES = {"at_bound": "correction at its bound"}
+_SAFEGUARD = HealthyRange(saturated=0.5, may_sleep=True)
+
+
+def audit_hedge(trace: Trace) -> list[Term]:
+    return [*training_terms(trace.fit), *policy_terms(trace)]
+
+
+def training_terms(fit: Fit) -> list[Term]:
+    """From the record of training, so they cost nothing. An untrained policy has none."""
+    checkpoints, batch = fit.history.checkpoints, fit.spec.training.batch
+    if not checkpoints or not batch:
+        return []
+    # A learned threshold takes time to find the tail, so it is judged on the second half.
+    paths = float(np.mean([point.tail_paths for point in checkpoints[len(checkpoints) // 2 :]]))
+    share = fit.spec.risk.tail_share
+    tail = HealthyRange(max(share / 5, _FEWEST_IN_TAIL / batch), share / 2, min(5 * share, 1))
+    lengths = np.diff([0, *(point.iteration for point in checkpoints)])
+    clipped = float(np.average([point.clipped for point in checkpoints], weights=lengths))
+    return [
+        Term("the tail", paths / batch, tail, f"of paths in a batch ({paths:,.0f} of {batch:,})"),
+        Term(
+            "gradient clipping",
+            clipped,
+            HealthyRange(saturated=0.9, may_sleep=True),
+            "of gradient steps",
+        ),
+    ]
+
+
+def policy_terms(trace: Trace) -> list[Term]:
+    terms = [
+        Term(_NAMES.get(name, name.replace("_", " ")), share, _SAFEGUARD, "of decisions")
+        for name, share in trace.activity.items()
+    ]
+    costs, exposed = trace.fit.spec.costs, bool(trace.delta.any())
+    # With no costs a band has no purpose, and with nothing to hedge neither has a trade.
+    free = costs.to_table() == costs.scaled(0.0).to_table()
+    band = HealthyRange(0 if free else 0.01, saturated=0.99 if exposed else 1, may_sleep=free)
+    for index, (name, unit) in enumerate(zip(trace.instruments, trace.units, strict=True)):
+        moved = np.abs(trace.after[:, index] - trace.before[:, index]) > _STILL * unit
+        if len(moved) > 1:
+            inside = float(1 - moved[1:].mean())
+            terms.append(Term(f"the band in {name}", inside, band, "of rebalancing decisions"))
+        traded = float(moved.any(axis=0).mean())
+        used = HealthyRange(0.05, may_sleep=not exposed)
+        terms.append(Term(f"trading in {name}", traded, used, "of paths"))
+    return terms

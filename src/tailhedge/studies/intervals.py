@@ -1,0 +1,69 @@
+"""Paired confidence intervals for the differences between strategies on the same paths.
+
+The paths are cut into sections, and the spread of a difference over the sections gives its
+standard error. That needs no formula for the statistic, so it serves any risk measure.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+
+from tailhedge.hedging.scoring import Score, Totals
+from tailhedge.risk import RiskMeasure
+
+SECTIONS = 20
+_STUDENT = 2.093024
+"""The 97.5% point of Student's t with SECTIONS - 1 degrees of freedom."""
+_FEWEST = 2
+"""Paths in a section's tail, below which its spread says too little of the whole sample's."""
+_TAILS = {"mean": 1, "std": 0.2, "var95": 0.05, "cvar95": 0.05, "cvar99": 0.01, "cvar999": 0.001}
+"""The share of the paths on which each statistic mostly rests."""
+
+Verdict = Literal["better", "worse", "inconclusive"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """A strategy's statistic minus a baseline's."""
+
+    estimate: float
+    margin: float | None
+    """Half the width of the 95% interval; None if there are too few paths for one."""
+    higher_is_better: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.margin is None or abs(self.estimate) <= self.margin:
+            return "inconclusive"
+        return "better" if (self.estimate > 0) == self.higher_is_better else "worse"
+
+
+Comparison = dict[str, dict[str, Difference]]
+"""By baseline, then by the statistic's name in a score."""
+
+
+def compare(
+    results: Mapping[str, Totals], risk: RiskMeasure, strategy: str = "learned"
+) -> Comparison:
+    """One strategy against each of the others."""
+    tails, paths = _TAILS | {"risk": risk.tail_share}, len(results[strategy].pnl)
+
+    def statistics(result: Totals) -> np.ndarray:
+        """The whole sample's in the first row, then each section's."""
+        parts = [result.pnl, *np.array_split(result.pnl, min(SECTIONS, paths))]
+        scores = (Score.of(dataclasses.replace(result, pnl=part), risk) for part in parts)
+        return np.array([[getattr(score, name) for name in tails] for score in scores])
+
+    def difference(name: str, values: np.ndarray) -> Difference:
+        enough = round(paths * tails[name] / SECTIONS, 6) >= _FEWEST
+        margin = float(_STUDENT * values[1:].std(ddof=1) / SECTIONS**0.5) if enough else None
+        return Difference(float(values[0]), margin, higher_is_better=name == "mean")
+
+    own = statistics(results[strategy])
+    gaps = {name: own - statistics(other) for name, other in results.items() if name != strategy}
+    return {
+        baseline: {name: difference(name, gap[:, column]) for column, name in enumerate(tails)}
+        for baseline, gap in gaps.items()
+    }

@@ -1,0 +1,60 @@
+"""The spread across training seeds, which intervals over paths do not cover."""
+
+import dataclasses
+import statistics
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from tailhedge.compute.devices import ahead, on_device
+from tailhedge.compute.streams import Stream
+from tailhedge.errors import InputError
+from tailhedge.hedging.scoring import Score
+from tailhedge.studies.fit import Progress, fit, quiet
+from tailhedge.studies.run import Run
+
+MAX_SEEDS = 1000
+
+Figures = Mapping[str, Mapping[str, float]]
+"""By strategy, then by statistic."""
+
+
+def spread(by_seed: Mapping[int, Figures]) -> dict[str, Any]:
+    """Any learner's figures for two or more seeds, as `rows` and their `spread`."""
+
+    def describe(name: str, key: str) -> dict[str, float]:
+        values = [figures[name][key] for figures in by_seed.values()]
+        mean, std = statistics.fmean(values), statistics.stdev(values)
+        return {"mean": mean, "std": std, "min": min(values), "max": max(values)}
+
+    first = next(iter(by_seed.values()))
+    return {
+        "rows": [{"seed": seed, "strategies": figures} for seed, figures in by_seed.items()],
+        "spread": {name: {key: describe(name, key) for key in first[name]} for name in first},
+    }
+
+
+def repeat(run: Run, seeds: int, *, progress: Progress = quiet) -> Run:
+    """The same run, with the spread over its own seed and those that follow it.
+
+    Every seed is scored on the run's test paths, so the spread is that of training alone. The
+    policy stays the first seed's: picking the best would be choosing on test paths.
+    """
+    if not 2 <= seeds <= MAX_SEEDS:
+        raise InputError(f"seeds should be from 2 to {MAX_SEEDS}, got {seeds}")
+    spec, began = run.spec, time.perf_counter()
+
+    def score(seed: int) -> Figures:
+        fitted = dataclasses.replace(fit(spec.replace(seed=seed)), spec=spec)
+        results = fitted.simulate(Stream.TEST, spec.test_paths)
+        return {name: dataclasses.asdict(Score.of(r, spec.risk)) for name, r in results.items()}
+
+    by_seed = {spec.seed: run.summary()["strategies"]}
+    others = [(spec.seed + offset) % 2**63 for offset in range(1, seeds)]
+    progress("Other seeds", 0.0)
+    with on_device(run.device):
+        for seed, figures in zip(others, ahead(score, others), strict=True):
+            by_seed[seed] = figures
+            progress("Other seeds", len(by_seed) / seeds)
+    seconds = run.seconds | {"total": run.seconds["total"] + time.perf_counter() - began}
+    return dataclasses.replace(run, seeds=spread(by_seed), seconds=seconds)

@@ -1,0 +1,77 @@
+"""The frozen strategies, where the market or the costs are not those they were fitted to."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import equinox as eqx
+
+from tailhedge.compute.streams import Stream
+from tailhedge.errors import SpecError, TailhedgeError
+from tailhedge.hedging.scoring import Score
+from tailhedge.studies.fit import Fit
+from tailhedge.studies.intervals import Comparison, compare
+from tailhedge.studies.spec import Spec
+
+
+class Scenario(NamedTuple):
+    name: str
+    change: Callable[[Spec], Spec]
+    """Gives the world to hedge in, or raises `SpecError` to say why there is none."""
+
+
+def volatility_times(factor: float) -> Scenario:
+    def change(spec: Spec) -> Spec:
+        return spec.replace(market=spec.market.stressed(volatility=factor))
+
+    return Scenario(f"volatility \N{MULTIPLICATION SIGN} {factor:g}", change)
+
+
+def costs_times(factor: float) -> Scenario:
+    def change(spec: Spec) -> Spec:
+        costs = spec.costs.scaled(factor)
+        if eqx.tree_equal(costs, spec.costs.scaled(0.0)) and factor:
+            raise SpecError("", "there are no costs to scale")
+        return spec.replace(costs=costs)
+
+    return Scenario(f"costs \N{MULTIPLICATION SIGN} {factor:g}", change)
+
+
+SCENARIOS = [
+    Scenario("as trained", lambda spec: spec),
+    volatility_times(0.75),
+    volatility_times(1.25),
+    volatility_times(1.5),
+    costs_times(2.0),
+    costs_times(5.0),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stress:
+    """Each field but `paths` is by scenario."""
+
+    paths: int
+    scores: dict[str, dict[str, Score]]
+    comparisons: dict[str, Comparison]
+    left_out: dict[str, str]
+    """Why a scenario has no result."""
+
+
+def stress(fit: Fit, scenarios: Sequence[Scenario] = SCENARIOS, paths: int | None = None) -> Stress:
+    """Hedge on study paths, with the same draws in every scenario.
+
+    No strategy is told of the change: the fit's own marker sets the premium and the deltas.
+    """
+    spec = fit.spec
+    paths = paths or min(spec.test_paths, round(1200 / min(spec.risk.tail_share, 0.05)), 2**16)
+    found = Stress(paths, {}, {}, {})
+    for name, change in scenarios:
+        try:
+            results = dataclasses.replace(fit, spec=change(spec)).simulate(Stream.STUDY, paths)
+        except TailhedgeError as error:
+            found.left_out[name] = str(error)
+            continue
+        found.scores[name] = {key: Score.of(result, spec.risk) for key, result in results.items()}
+        found.comparisons[name] = compare(results, spec.risk)
+    return found
