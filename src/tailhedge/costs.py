@@ -57,6 +57,10 @@ class Costs(Part):
         """The kinds of cost that are set."""
         return [kind for kind in _KINDS if getattr(self, kind) is not None]
 
+    @property
+    def free(self) -> bool:
+        return not any(getattr(self, kind) for kind in self.kinds)
+
     @classmethod
     def stack(cls, each: Sequence[Self]) -> Self:
         """One object whose numbers are columns, with a row for each instrument."""
