@@ -1,5 +1,7 @@
 """The hedger's audit: how often each conditional term of training and of the policy is active."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tailhedge.audit import HealthyRange, Term
@@ -44,16 +46,25 @@ def policy_terms(trace: Trace) -> list[Term]:
         Term(_NAMES.get(name, name.replace("_", " ")), share, _SAFEGUARD, "of decisions")
         for name, share in trace.activity.items()
     ]
-    costs, exposed = trace.fit.spec.costs, bool(trace.delta.any())
-    # With no costs a band has no purpose, and with nothing to hedge neither has a trade.
-    free = costs.to_table() == costs.scaled(0.0).to_table()
-    band = HealthyRange(0 if free else 0.01, saturated=0.99 if exposed else 1, may_sleep=free)
-    for index, (name, unit) in enumerate(zip(trace.instruments, trace.units, strict=True)):
-        moved = np.abs(trace.after[:, index] - trace.before[:, index]) > _STILL * unit
-        if len(moved) > 1:
-            inside = float(1 - moved[1:].mean())
-            terms.append(Term(f"the band in {name}", inside, band, "of rebalancing decisions"))
-        traded = float(moved.any(axis=0).mean())
-        used = HealthyRange(0.05, may_sleep=not exposed)
-        terms.append(Term(f"trading in {name}", traded, used, "of paths"))
+    for index in range(len(trace.units)):
+        terms += _instrument_terms(trace, index)
     return terms
+
+
+def _instrument_terms(trace: Trace, index: int) -> Iterator[Term]:
+    spec, name, still = trace.fit.spec, trace.instruments[index], _STILL * trace.units[index]
+    held = trace.after[:, index]
+    trades = np.abs(held - trace.before[:, index])
+    # With no costs a band has no purpose, and with nothing to hedge neither has a trade.
+    free, exposed = spec.hedge_costs[index].free, any(leg.quantity for leg in spec.book)
+    if len(trades) > 1:
+        band = HealthyRange(0 if free else 0.01, saturated=0.99 if exposed else 1, may_sleep=free)
+        inside = float((trades[1:] <= still).mean())
+        yield Term(f"the band in {name}", inside, band, "of rebalancing decisions")
+    traded = float((trades > still).any(axis=0).mean())
+    yield Term(f"trading in {name}", traded, HealthyRange(0.05, may_sleep=not exposed), "of paths")
+    slack = max(0.999 * (spec.hedges[index].lot or 0), still)  # whole lots stop short of a limit
+    for key, sizes in (("max_position", np.abs(held)), ("max_trade", trades)):
+        if (limit := getattr(spec.limits, key)) is not None:
+            binds = float((sizes > np.broadcast_to(limit, trace.units.shape)[index] - slack).mean())
+            yield Term(f"limits.{key} in {name}", binds, _SAFEGUARD, "of decisions")

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
 from tailhedge.hedging import rollout
+from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.problem import Frictions
 from tailhedge.studies.trace import Trace
 
 _STATES = 61
@@ -55,7 +55,10 @@ def no_trade_band(
     pnl: ArrayLike | None = None,
     policy: Policy | None = None,
 ) -> Band:
-    """By default: the traced policy, half-way, over the usual spots, at the median running P&L."""
+    """By default: the traced policy, half-way, over the usual spots, at the median running P&L.
+
+    It is the band that the policy wants, before limits and lots.
+    """
     fit, policy = trace.fit, policy or trace.policy
     steps = fit.spec.schedule.steps
     step = steps // 2 if step is None else step
@@ -63,12 +66,12 @@ def no_trade_band(
         raise InputError(f"step should be from 0 to {steps - 1}, got {step}")
     if spot is None:
         # Every path starts at one price, so the first date borrows the range of the second.
-        spot = usual_values(trace.paths["spot"][:, step or 1])
+        spot = usual_values(trace.spot[step or 1])
     pnl = np.median(trace.pnl[step]) if pnl is None else pnl
     spots, pnls = np.broadcast_arrays(*(np.asarray(x, float).ravel() for x in (spot, pnl)))
     if not (0 < len(spots) <= fit.sampler.size and np.isfinite(spots + pnls).all()):
         raise InputError(f"give from 1 to {fit.sampler.size} finite values of spot and pnl")
-    if spots.min() <= 0:
+    if fit.spec.market.positive and spots.min() <= 0:
         raise InputError(f"spot should be above zero, got {spots.min():g}")
 
     history = _history(trace, step, spots)
@@ -94,13 +97,16 @@ def usual_values(sample: np.ndarray) -> np.ndarray:
 
 def _history(trace: Trace, step: int, spots: np.ndarray) -> Marks:
     """The most ordinary path, bent to reach each of `spots` on the date."""
-    today = [np.asarray(series[:, step]) for series in trace.paths.values()]
+    today = np.column_stack([series[:, step] for series in trace.paths.values()]).T
     ordinary = np.argmin(sum(np.abs(x - np.median(x)) / (x.std() or 1) for x in today))
     size = trace.fit.sampler.size  # a whole block, for which marking is already compiled
-    paths = {name: np.tile(series[ordinary], (size, 1)) for name, series in trace.paths.items()}
-    prices = paths["spot"][: len(spots)]
+    paths = {name: np.repeat(x[ordinary, None], size, axis=0) for name, x in trace.paths.items()}
+    prices = np.atleast_3d(paths["spot"])[: len(spots), :, 0]
     progress = np.minimum(np.arange(prices.shape[1]) / step, 1) if step else 1
-    prices *= (spots / prices[:, step])[:, None] ** progress
+    if trace.fit.spec.market.positive:
+        prices *= (spots / prices[:, step])[:, None] ** progress
+    else:
+        prices += (spots - prices[:, step])[:, None] * progress
     return jax.device_get(trace.fit.marker(paths)).map_paths(lambda x: x[..., : len(spots)])
 
 
@@ -135,8 +141,8 @@ def _edges(
 @compiled
 def _decide(policy: Policy, marks: Marks, memory: Any, pnl: Any, positions: Any) -> Array:
     def decide(position: Array) -> Array:
-        proposal = policy.act(View.of(marks, position, pnl), memory)[0]
-        return jnp.broadcast_to(proposal, position.shape)
+        order = policy.order(View.of(marks, position, pnl), memory)[0]
+        return jnp.broadcast_to(order.outcome(position, order.position), position.shape)
 
     return jax.vmap(decide)(positions)
 

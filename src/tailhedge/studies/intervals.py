@@ -18,8 +18,8 @@ _STUDENT = 2.093024
 """The 97.5% point of Student's t with SECTIONS - 1 degrees of freedom."""
 _FEWEST = 2
 """Paths in a section's tail, below which its spread says too little of the whole sample's."""
-_TAILS = {"mean": 1, "std": 0.2, "var95": 0.05, "cvar95": 0.05, "cvar99": 0.01, "cvar999": 0.001}
-"""The share of the paths on which each statistic mostly rests."""
+_TAILS = {"mean": 1, "std": 0.2, "var95": 0.02, "cvar95": 0.05, "cvar99": 0.01, "cvar999": 0.001}
+"""The share of the paths on which each statistic mostly rests; a quantile uses less of its tail."""
 
 Verdict = Literal["better", "worse", "inconclusive"]
 

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tailhedge.compute.devices import ahead, on_device
+from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score
-from tailhedge.studies.fit import Progress, fit, quiet
+from tailhedge.studies.fit import fit
 from tailhedge.studies.run import Run
 
 MAX_SEEDS = 1000

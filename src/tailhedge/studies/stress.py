@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import equinox as eqx
-
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import SpecError, TailhedgeError
 from tailhedge.hedging.scoring import Score
@@ -29,10 +27,10 @@ def volatility_times(factor: float) -> Scenario:
 
 def costs_times(factor: float) -> Scenario:
     def change(spec: Spec) -> Spec:
-        costs = spec.costs.scaled(factor)
-        if eqx.tree_equal(costs, spec.costs.scaled(0.0)) and factor:
+        if all(costs.free for costs in spec.hedge_costs):
             raise SpecError("", "there are no costs to scale")
-        return spec.replace(costs=costs)
+        hedges = [h.replace(costs=h.costs and h.costs.scaled(factor)) for h in spec.hedges]
+        return spec.replace(costs=spec.costs.scaled(factor), hedges=hedges)
 
     return Scenario(f"costs \N{MULTIPLICATION SIGN} {factor:g}", change)
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from tailhedge import storage
 from tailhedge.compute.devices import ahead, on_device
+from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError, SpecError
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.scoring import Score
 from tailhedge.spec.files import override, to_toml
 from tailhedge.spec.part import Part
-from tailhedge.studies.fit import Fit, Progress, fit, quiet
+from tailhedge.studies.fit import Fit, fit
 from tailhedge.studies.intervals import Comparison, compare
 from tailhedge.studies.spec import Spec
 

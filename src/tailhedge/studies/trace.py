@@ -11,9 +11,10 @@ from jax import Array
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
+from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.problem import Frictions
+from tailhedge.hedging.policies.base import position_unit
 from tailhedge.hedging.rollout import rollout
 from tailhedge.markets.paths import Paths
 from tailhedge.spec.part import suggest
@@ -27,6 +28,8 @@ class Trace:
     fit: Fit
     policy: Policy
     paths: Paths
+    spot: np.ndarray
+    """(steps + 1, paths): of the first asset."""
     delta: np.ndarray
     """(steps, H, paths)"""
     before: np.ndarray
@@ -53,13 +56,13 @@ def trace(fit: Fit, strategy: str | Policy = "learned") -> Trace:
         raise InputError(f"unknown strategy '{strategy}'; {suggest(strategy, fit.strategies)}")
     policy = fit.strategies[strategy] if isinstance(strategy, str) else strategy
     paths = fit.sampler.block(Stream.STUDY, 0)
-    records = jax.device_get(_record(policy, fit.spec.frictions, fit.marker(paths)))
-    delta, before, after, pnl, active = records
-    # An instrument that delta does not use is measured by what the policy holds of it.
-    hedged, held = (np.quantile(np.abs(x).max(axis=0), 0.99, axis=-1) for x in (delta, after))
-    units = np.where(hedged > 0, hedged, np.where(held > 0, held, 1.0))
+    marks = fit.marker(paths)
+    delta, before, after, pnl, active = jax.device_get(_record(policy, fit.spec.frictions, marks))
+    paths, marks = jax.device_get((paths, marks))
+    units = position_unit(marks)
+    units[units == 0] = 1
     activity = {name: float(flags.mean()) for name, flags in active.items()}
-    return Trace(fit, policy, jax.device_get(paths), delta, before, after, pnl, activity, units)
+    return Trace(fit, policy, paths, marks.spot, delta, before, after, pnl, activity, units)
 
 
 @compiled

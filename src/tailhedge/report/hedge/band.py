@@ -25,13 +25,13 @@ def band_section(trace: Trace) -> Section:
     middle = steps // 2
     by_date = {step: probe(step) for step in sorted({steps // 6, middle, steps * 5 // 6})}
     pnl = usual_values(trace.pnl[middle])
-    spots = np.quantile(trace.paths["spot"][:, middle], [0.2, 0.5, 0.8])
+    spots = np.quantile(trace.spot[middle], [0.2, 0.5, 0.8])
     by_spot = [probe(middle, spot=spot, pnl=pnl) for spot in spots]
     blocks: list[Block] = [
         Text(
             "Here the state is held fixed and only the previous position varies, so the band is "
-            "read from the policy itself. Each edge is where it lands after a trade of "
-            f"{TOLERANCE:.0%} of a full hedge. Zero is delta."
+            "read from the policy itself, before any limits or lots. Each edge is where it lands "
+            f"after a trade of {TOLERANCE:.0%} of a full hedge. Zero is delta."
         )
     ]
     for index, (name, unit) in enumerate(zip(trace.instruments, trace.units, strict=True)):

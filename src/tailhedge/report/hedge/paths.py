@@ -14,11 +14,11 @@ _MOST_STRIKES = 6
 
 
 def paths_section(trace: Trace) -> Section:
-    spot, steps = trace.paths["spot"], len(trace.after)
+    spot, steps = trace.spot.T, len(trace.after)
     chosen = np.argsort(spot[:, -1])[[int(rank * len(spot)) for rank in _ENDINGS.values()]]
     dates = np.r_[0 : steps : math.ceil(steps / _MOST_DATES), steps]
     held = np.minimum(dates, steps - 1)  # the last position is kept until the horizon
-    strikes = sorted({leg.strike for leg in trace.fit.spec.book if hasattr(leg, "strike")})
+    strikes = sorted(filter(None, {getattr(leg, "strike", None) for leg in trace.fit.spec.book}))
     levels = [(strike, f"strike {strike:g}") for strike in strikes[:_MOST_STRIKES]]
     panels = [
         Panel("step", "price", [line("price", dates, spot[path, dates])], title, levels=levels)
