@@ -13,6 +13,7 @@ from .errors import InputError as InputError
 from .errors import TailhedgeError as TailhedgeError
 from .errors import TrainingError as TrainingError
 from .hedging.marks import View as View
+from .hedging.policies import GRU as GRU
 from .hedging.policies import Delta as Delta
 from .hedging.policies import NoHedge as NoHedge
 from .hedging.policies import PerStep as PerStep
@@ -28,8 +29,14 @@ from .markets import Heston as Heston
 from .markets import Market as Market
 from .report.hedge.run import hedge_report as hedge_report
 from .report.hedge.sweep import sweep_report as sweep_report
+from .risk import OCE as OCE
 from .risk import CVaR as CVaR
+from .risk import CVaRMix as CVaRMix
+from .risk import Entropic as Entropic
+from .risk import MeanStd as MeanStd
+from .risk import Quadratic as Quadratic
 from .risk import RiskMeasure as RiskMeasure
+from .risk import SemiQuadratic as SemiQuadratic
 from .risk import cvar as cvar
 from .risk import value_at_risk as value_at_risk
 from .schedule import Schedule as Schedule

@@ -1,7 +1,7 @@
 """The training objective and its gradient on one batch."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -13,7 +13,7 @@ from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, Selection
 from tailhedge.hedging.policies import Policy
 from tailhedge.hedging.rollout import rollout
-from tailhedge.risk import RiskMeasure, tail_mean
+from tailhedge.risk import RiskMeasure, tail_count, tail_mean
 
 GUARD_DEPTH = 50
 """The guarded tail is this many times thinner than the measure's: 99.9% for a level of 95%."""
@@ -59,6 +59,12 @@ class Objective(eqx.Module):
     guard: float
     tail: int
     """How many of a batch's worst paths the objective depends on."""
+    far_tail: float
+
+    @classmethod
+    def of(cls, risk: RiskMeasure, guard: float, batch: int) -> Self:
+        far_tail = max(batch * risk.thinnest_share / GUARD_DEPTH, 1.0)
+        return cls(risk, guard, tail_count(batch, risk.tail_share), far_tail)
 
     def value(self, losses: Array, size: int, threshold: Any) -> tuple[Array, Array]:
         """The objective, and the paths active in it, from a batch of `size` or its sorted tail."""
@@ -68,8 +74,7 @@ class Objective(eqx.Module):
         else:
             excess = jax.nn.relu(losses - threshold)
             risk, active = threshold + excess.mean() / self.risk.tail_share, (excess > 0).sum()
-        far = tail_mean(worst, jnp.maximum(size * self.risk.tail_share / GUARD_DEPTH, 1))
-        return (1 - self.guard) * risk + self.guard * far, active
+        return (1 - self.guard) * risk + self.guard * tail_mean(worst, self.far_tail), active
 
     def gradient(
         self, flat: Array, like: Weights, lesson: Lesson, first: Any, size: int
@@ -99,7 +104,7 @@ class Objective(eqx.Module):
             weights = like.filled(flat)
             threshold = None if weights.threshold is None else unit * weights.threshold
             value, active = self.value(losses(weights, pick), size, threshold)
-            return value / unit, active
+            return value / unit**self.risk.degree, active
 
         (value, active), gradient = jax.value_and_grad(objective, has_aux=True)(flat)
-        return jnp.where(sound, unit * value, jnp.nan), active, gradient
+        return jnp.where(sound, unit**self.risk.degree * value, jnp.nan), active, gradient

@@ -29,7 +29,6 @@ EFFORTS = {
     "thorough": Effort(5000, 80, 0.015, 12, 3200, 40),
 }
 
-_TAIL_GUARD = 0.025
 _SPLIT = (0.70, 0.15, 0.15)
 
 
@@ -84,20 +83,22 @@ class Training(Part):
         if self.threshold == "learned" and not isinstance(risk, CVaR):
             raise SpecError("training.threshold", "'learned' is only for risk.measure = 'cvar'")
         effort = EFFORTS[self.effort]
-        batch = 2 ** math.ceil(math.log2(effort.tail_paths / risk.tail_share))
+        batch = 2 ** math.ceil(math.log2(effort.tail_paths / risk.thinnest_share))
         defaults = {
             "iterations": None if self.epochs else effort.iterations,
             "batch": min(max(batch, 256), 8192),
             "learning_rate": effort.learning_rate if policy.decays else 0.005,
             "decay": policy.decays,
-            "tail_guard": _TAIL_GUARD if isinstance(risk, CVaR) else 0.0,
+            "tail_guard": risk.guard,
             "split": self.paths and _SPLIT,
         }
         return self.replace(**{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
     def sample_sizes(self, risk: RiskMeasure) -> tuple[int, int]:
         """Paths on which to tune the rule, and on which to validate."""
-        wanted = min(round(EFFORTS[self.effort].sample_tail / min(risk.tail_share, 0.05)), 2**16)
+        wanted = min(
+            round(EFFORTS[self.effort].sample_tail / min(risk.thinnest_share, 0.05)), 2**16
+        )
         if self.stored is None:
             return wanted, 2 * wanted
         return min(wanted, self.stored[0]), self.stored[1]

@@ -22,7 +22,7 @@ from tailhedge.hedging.objective import Lesson, Objective, Weights
 from tailhedge.hedging.policies import Policy
 from tailhedge.hedging.recipe import EFFORTS, Training
 from tailhedge.hedging.scoring import why_not_finite
-from tailhedge.risk import RiskMeasure, tail_count
+from tailhedge.risk import RiskMeasure
 
 
 class Checkpoint(NamedTuple):
@@ -67,7 +67,7 @@ class Trainer(eqx.Module):
         threshold = np.zeros(()) if recipe.threshold == "learned" else None
         return cls(
             like=Weights(eqx.filter(policy, policy.trainable()), threshold),
-            objective=Objective(risk, recipe.tail_guard, tail_count(recipe.batch, risk.tail_share)),
+            objective=Objective.of(risk, recipe.tail_guard, recipe.batch),
             batch=recipe.batch,
             iterations=float(recipe.total_iterations()),
             learning_rate=recipe.learning_rate,

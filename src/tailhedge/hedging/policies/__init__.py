@@ -3,6 +3,7 @@
 from tailhedge.hedging.policies.base import Policy
 from tailhedge.hedging.policies.baselines import Delta, NoHedge, Rule, WhalleyWilmott
 from tailhedge.hedging.policies.per_step import PerStep
+from tailhedge.hedging.policies.recurrent import GRU
 from tailhedge.hedging.policies.shared import Shared
 
-__all__ = ["Delta", "NoHedge", "PerStep", "Policy", "Rule", "Shared", "WhalleyWilmott"]
+__all__ = ["GRU", "Delta", "NoHedge", "PerStep", "Policy", "Rule", "Shared", "WhalleyWilmott"]

@@ -62,6 +62,9 @@ class Shared(Policy):
     def resolved(self, problem: Problem) -> Self:
         if self.full_hedge is not None and len(self.full_hedge) != len(problem.hedges):
             raise SpecError("policy.full_hedge", "give one number for each hedge instrument")
+        return self.replace(features=self.features or self.default_features(problem))
+
+    def default_features(self, problem: Problem) -> list[str]:
         wanted = {
             **dict.fromkeys(("delta", "gamma_shape", "vanna_shape", "root_time_left", "pnl"), True),
             "state": True,
@@ -71,7 +74,7 @@ class Shared(Policy):
             # With one instrument and linear costs, the best band is the same wherever one is.
             "position": len(problem.hedges) > 1 or Rule.plain(problem).speed is not None,
         }
-        return self.replace(features=self.features or [name for name in wanted if wanted[name]])
+        return [name for name in wanted if wanted[name]]
 
     def build(self, start: Start) -> Self:
         scales = self._measure(start)

@@ -1,69 +1,12 @@
-"""Risk measures of a sample of losses. One formula serves scoring (NumPy) and training (JAX)."""
+"""Tail statistics of a sample of losses."""
 
-import abc
 import math
-from typing import Annotated, Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator
 
 from tailhedge.errors import InputError
-from tailhedge.spec.part import Part
-
-
-class RiskMeasure(Part):
-    """A number for a sample of equally likely losses: lower is better."""
-
-    selector: ClassVar[str] = "measure"
-    default_tag: ClassVar[str] = "cvar"
-    cash_invariant: ClassVar[bool] = True
-    """Whether adding cash lowers the risk by that much, so that the risk is a price."""
-
-    @property
-    def label(self) -> str:
-        return self.tag.replace("_", " ") or type(self).__name__
-
-    @property
-    def tail_share(self) -> float:
-        """The share of the losses, counted from the worst, on which the measure depends."""
-        return 1.0
-
-    @abc.abstractmethod
-    def of_worst(self, worst: Any, size: int) -> Any:
-        """The risk of `size` losses, given at least its tail of them in descending order."""
-
-    def __call__(self, losses: ArrayLike) -> float:
-        sample = as_losses(losses)
-        return float(self.of_worst(worst_losses(sample, self.tail_share), len(sample)))
-
-
-def _confidence(level: float) -> float:
-    if not 0.5 <= level < 1:
-        raise ValueError("should be at least 0.5 and less than 1 (0.95 is the worst 5%)")
-    return level
-
-
-Level = Annotated[float, AfterValidator(_confidence)]
-
-
-class CVaR(RiskMeasure):
-    """Expected shortfall: the mean of the worst `1 - level` of the losses."""
-
-    tag: ClassVar[str] = "cvar"
-
-    level: Level = 0.95
-
-    @property
-    def label(self) -> str:
-        return f"CVaR {100 * self.level:g}%"
-
-    @property
-    def tail_share(self) -> float:
-        return 1 - self.level
-
-    def of_worst(self, worst: Any, size: int) -> Any:
-        return tail_mean(worst, size * self.tail_share)
 
 
 def cvar(losses: ArrayLike, level: float = 0.95) -> float:
