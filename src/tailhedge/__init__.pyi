@@ -46,6 +46,7 @@ from .studies.export import export_pnl as export_pnl
 from .studies.export import pnl_frame as pnl_frame
 from .studies.inaction import inaction as inaction
 from .studies.intervals import compare as compare
+from .studies.price import price as price
 from .studies.run import Run as Run
 from .studies.run import load as load
 from .studies.run import run as run

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tailhedge.cli import hedge, init, inspect, report, sweep
+from tailhedge.cli import hedge, init, inspect, price
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app.command()(hedge.positions)
 app.command()(report.report)
 app.command()(report.export)
 app.command()(sweep.sweep)
+app.command()(price.price)
 app.command()(init.init)
 app.command()(inspect.inspect)
 

@@ -1,6 +1,7 @@
 """The fair value of a book, which is the premium at which it is dealt."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ import numpy as np
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.contracts.european import Vanilla
-from tailhedge.hedging.book import Exposure, Today, opening_state
+from tailhedge.hedging.book import Today, opening_state
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
@@ -31,8 +32,17 @@ class Premium(NamedTuple):
     """What the opening marks make it."""
 
 
-def fair_premium(problem: Problem, marker: Marker) -> Premium:
-    market, mark = problem.market, float(0 - opening_exposure(problem, marker).value[0])
+def dealt(
+    problem: Problem, marker: Marker | None = None, premium: Premium | None = None
+) -> tuple[Marker, Premium]:
+    """The problem's marker with the book dealt at its fair premium, and that premium."""
+    marker = marker or Marker.of(problem)
+    premium = premium or _fair_premium(problem, marker)
+    return dataclasses.replace(marker, mispricing=premium.value - premium.mark), premium
+
+
+def _fair_premium(problem: Problem, marker: Marker) -> Premium:
+    market, mark = problem.market, float(0 - opening_exposure(problem, marker, "value")[0][0])
     if market.lognormal and all(leg.exact for leg in problem.book):
         return Premium(mark, 0.0, "formula", mark)
     if (value := _by_formula(problem)) is not None:
@@ -47,14 +57,14 @@ def fair_premium(problem: Problem, marker: Marker) -> Premium:
     slope = np.cov(book, hedge)[0, 1] / hedge.var() if hedge.any() else 0.0
     shortfall = (slope * hedge - book) / marker.dates.growth[0]
     error = float(shortfall.std() / np.sqrt(len(shortfall)))
-    return Premium(mark + marker.mispricing + float(shortfall.mean()), error, "simulation", mark)
+    return Premium(mark + float(shortfall.mean()), error, "simulation", mark)
 
 
-def opening_exposure(problem: Problem, marker: Marker) -> Exposure:
-    """The book's marks and greeks on the first date, in float64."""
+def opening_exposure(problem: Problem, marker: Marker, *names: str) -> list[np.ndarray]:
+    """Fields of the book's `Exposure` on the first date, in float64."""
     state = opening_state(problem.market, problem.schedule)
     with jax.enable_x64():
-        return jax.device_get(_opening(marker, state))
+        return jax.device_get(_opening(marker, state, names))
 
 
 def _by_formula(problem: Problem) -> float | None:
@@ -70,9 +80,10 @@ def _by_formula(problem: Problem) -> float | None:
 
 
 @compiled
-def _opening(marker: Marker, state: State) -> Exposure:
+def _opening(marker: Marker, state: State, names: tuple[str, ...]) -> list[Any]:
     today = Today(marker.market, marker.dt, 0, state)
-    return marker.book.mark(marker.start(state).legs, today)[1]
+    exposure = marker.book.mark(marker.start(state).legs, today)[1]
+    return [getattr(exposure, name) for name in names]
 
 
 @compiled

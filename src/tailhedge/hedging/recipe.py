@@ -78,14 +78,14 @@ class Training(Part):
             return None
         return tuple(round(self.paths * share) for share in self.split or _SPLIT)
 
-    def resolved(self, policy: Policy, risk: RiskMeasure) -> Self:
+    def resolved(self, policy: Policy, risk: RiskMeasure, ranged: bool = False) -> Self:
         """A copy with every default spelt out."""
         if self.threshold == "learned" and not isinstance(risk, CVaR):
             raise SpecError("training.threshold", "'learned' is only for risk.measure = 'cvar'")
         effort = EFFORTS[self.effort]
         batch = 2 ** math.ceil(math.log2(effort.tail_paths / risk.thinnest_share))
         defaults = {
-            "iterations": None if self.epochs else effort.iterations,
+            "iterations": None if self.epochs else effort.iterations * (3 if ranged else 1),
             "batch": min(max(batch, 256), 8192),
             "learning_rate": effort.learning_rate if policy.decays else 0.005,
             "decay": policy.decays,

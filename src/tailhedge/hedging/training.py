@@ -1,7 +1,6 @@
 """The training loop: compiled runs of gradient steps, fed with blocks of marked paths."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Self
@@ -16,7 +15,6 @@ from jax import Array
 from tailhedge.compute.devices import Workers
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import TrainingError
-from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.objective import Lesson, Objective, Weights
 from tailhedge.hedging.policies import Policy
@@ -108,8 +106,8 @@ class Trainer(eqx.Module):
         jax.block_until_ready(_advance(self, *self.start(), blank, np.int32(0)))
 
 
-def lesson(marks: Marks, policy: Policy, frictions: Frictions) -> Lesson:
-    return Lesson(marks, eqx.filter(policy, policy.trainable(), inverse=True), frictions)
+def untrained_part(policy: Policy) -> Policy:
+    return eqx.filter(policy, policy.trainable(), inverse=True)
 
 
 def train(
@@ -122,7 +120,7 @@ def train(
 ) -> tuple[Policy, History]:
     """Train, and keep what validates best."""
     trainer = Trainer.of(policy, risk, recipe)
-    fixed = eqx.filter(policy, policy.trainable(), inverse=True)
+    fixed = untrained_part(policy)
     total, points = recipe.total_iterations(), EFFORTS[recipe.effort].checkpoints
     (flat, state), done, since, sums = trainer.start(), 0, 0, np.zeros(4)
     reached: list[tuple[int, list[float], Policy, Future[float]]] = []
@@ -152,12 +150,6 @@ def train(
         Checkpoint(at, means[0], score.result(), *means[1:]) for at, means, _, score in reached
     )
     return policy, History(tuple(curve), kept)
-
-
-def block_paths(recipe: Training, usual: int) -> int:
-    """The whole number of batches nearest below the usual size of a block, in paths."""
-    assert recipe.batch
-    return recipe.batch * max(1, math.floor(usual / recipe.batch))
 
 
 @compiled

@@ -173,6 +173,8 @@ def _plain(value: Any) -> Any:
         return value.to_table()
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
     return str(value) if isinstance(value, Path) else value
 
 

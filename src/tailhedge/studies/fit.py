@@ -3,9 +3,11 @@
 import dataclasses
 import functools
 import time
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 
 from tailhedge.compute.devices import Workers, ahead
@@ -14,17 +16,22 @@ from tailhedge.compute.streams import Stream
 from tailhedge.errors import TrainingError
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.objective import Lesson
 from tailhedge.hedging.policies import Policy, Rule, WhalleyWilmott
 from tailhedge.hedging.policies.base import Start
-from tailhedge.hedging.premium import Premium, fair_premium, opening_exposure
+from tailhedge.hedging.premium import Premium, dealt, opening_exposure
+from tailhedge.hedging.ranges import coordinates
 from tailhedge.hedging.recipe import EFFORTS
 from tailhedge.hedging.rollout import outcome, positions
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import Totals, simulate_strategies, why_not_finite
-from tailhedge.hedging.training import History, Trainer, block_paths, lesson, train
-from tailhedge.hedging.tuning import tune_whalley_wilmott
+from tailhedge.hedging.training import History, Trainer, train, untrained_part
+from tailhedge.hedging.tuning import Risk, tune_whalley_wilmott
+from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
+
+Learn = Callable[[Policy, Marker, Risk], tuple[Policy, History]]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -58,6 +65,18 @@ class Fit:
     def sampler(self) -> Sampler:
         return sampler_of(self.spec)
 
+    def at(self, values: Mapping[str, float]) -> "Fit":
+        """The same network at another point of the spec's ranges, on the rule tuned for there."""
+        spec, began = self.spec.at(values), time.perf_counter()
+
+        def reuse(built: Policy, marker: Marker, validate: Risk) -> tuple[Policy, History]:
+            trained = eqx.filter(self.policy, self.policy.trainable())
+            policy = eqx.combine(trained, untrained_part(built))
+            best = min((policy, *policy.fallbacks()), key=validate)
+            return best, History(self.history.checkpoints, "last" if best is policy else "fallback")
+
+        return _tune_and(reuse, spec, Marker.of(spec), began)
+
     def simulate(self, stream: Stream, paths: int, progress: Progress = quiet) -> dict[str, Totals]:
         """Hedge with every strategy on the first `paths` of a stream."""
         setting = self.spec.frictions, self.marker, self.sampler
@@ -87,61 +106,62 @@ class Fit:
 
 def fit(spec: Spec, progress: Progress = quiet) -> Fit:
     spec, began = spec.resolved(), time.perf_counter()
-    marker, sampler = Marker.of(spec), sampler_of(spec)
-    recipe, frictions = spec.training, spec.frictions
+    marker = Marker.of(spec)
     progress("Compiling", 0.0)
-    learns = _compile(spec, marker, sampler)
-    premium = fair_premium(spec, marker)
-    marker = dealt_at(marker, premium)
-    compiled = time.perf_counter()
+    learns = _compile(spec, marker)
+
+    def learn(policy: Policy, marker: Marker, validate: Risk) -> tuple[Policy, History]:
+        if not learns:
+            return policy, History()
+        report = functools.partial(progress, "Training")
+        return train(
+            policy, spec.risk, spec.training, lessons(spec, marker, policy), validate, report
+        )
 
     progress("Tuning the rule", 0.0)
+    return _tune_and(learn, spec, marker, began)
+
+
+def _tune_and(learn: Learn, spec: Spec, marker: Marker, began: float) -> Fit:
+    marker, premium = dealt(spec, marker)
+    ready, recipe = time.perf_counter(), spec.training
     sizes, rounds = recipe.sample_sizes(spec.risk), EFFORTS[recipe.effort].tuning_rounds
-    history = History()
     with Workers(1) as background:
-        tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0])
         validation = background.submit(Sample.draw, spec, marker, Stream.VALIDATION, sizes[1])
+        tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0])
         start = tuning.start(rounds)
-        policy = spec.policy.build(start)
         cost, spread = spec.hedge_costs[0].proportional, float(start.losses.std()) or 1.0
         band = background.submit(tune_whalley_wilmott, tuning.risk, cost, spread, rounds)
-        if learns:
-            size = block_paths(recipe, sampler.size)
-            paths = sampler.epochs(recipe.stored[0], size) if recipe.stored else sampler.fresh(size)
-            setting = lesson(tuning.blocks[0], policy, frictions)
-            lessons = (setting._replace(marks=marks) for marks in ahead(marker, paths, threads=1))
-            report = functools.partial(progress, "Training")
-            validate = validation.result().risk
-            policy, history = train(policy, spec.risk, recipe, lessons, validate, report)
-    seconds = {"compile": compiled - began, "train": time.perf_counter() - compiled}
+        policy, history = learn(spec.policy.build(start), marker, validation.result().risk)
+    seconds = {"compile": ready - began, "train": time.perf_counter() - ready}
     return Fit(spec, marker, premium, band.result(), start.rule, policy, history, seconds)
-
-
-def dealt_at(marker: Marker, premium: Premium) -> Marker:
-    return dataclasses.replace(marker, mispricing=premium.value - premium.mark)
 
 
 def blank_policy(spec: Spec, blank: Marks, rule: Rule) -> Policy:
     """The spec's policy with arrays of the right shapes and no meaning."""
     sample = blank.map_paths(lambda x: x[..., :8])
-    return spec.policy.build(Start(spec, sample, rule, np.zeros(8), np.random.default_rng(0)))
+    generator, scenario = np.random.default_rng(0), coordinates(spec, spec.ranges)
+    return spec.policy.build(Start(spec, sample, rule, np.zeros(8), generator, scenario))
 
 
-def _compile(spec: Spec, marker: Marker, sampler: Sampler) -> bool:
+def _compile(spec: Spec, marker: Marker) -> bool:
     """Compile every program, side by side. Say whether there is anything to train."""
+    sampler = sampler_of(spec)
     blank, rule, frictions = marker.blank(sampler.size), Rule.plain(spec), spec.frictions
     policy = blank_policy(spec, blank, rule)
     trainer = Trainer.of(policy, spec.risk, spec.training)
     with Workers() as workers:
         jobs: list[Future[Any]] = []
         if trainer.learns:
-            size = block_paths(spec.training, sampler.size)
+            size = lesson_size(spec)
             block = blank if size == sampler.size else marker.blank(size)
-            jobs.append(workers.submit(trainer.compile, lesson(block, policy, frictions)))
+            jobs.append(
+                workers.submit(trainer.compile, Lesson(block, untrained_part(policy), frictions))
+            )
         jobs.append(workers.submit(lambda: marker(sampler.block(Stream.TRAIN, 0))))
         for strategy in (policy, rule, WhalleyWilmott(cost=0.0)):
             jobs.append(workers.submit(outcome, strategy, frictions, blank))
-        jobs.append(workers.submit(opening_exposure, spec, marker))
+        jobs.append(workers.submit(opening_exposure, spec, marker, "value"))
     for job in jobs:
         job.result()
     return trainer.learns

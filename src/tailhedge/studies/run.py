@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -60,6 +61,10 @@ class Run:
         """Positions of shape (paths, steps, hedge instruments) on your own paths."""
         return self.fit.positions(paths, strategy)
 
+    def at(self, values: Mapping[str, float], device: str = "auto") -> "Run":
+        """A policy trained over ranges, scored at another point: `{"book.0.strike": 95}`."""
+        return _scored(lambda: self.fit.at(values), device, quiet)
+
     def table(self) -> "pd.DataFrame":
         """One row of scores for each strategy."""
         import pandas as pd
@@ -114,9 +119,13 @@ def run(problem: Problem, *, device: str = "auto", progress: Progress = quiet, *
 
     `keys` replace top-level spec keys: `seed`, `policy`, `training`, `evaluation` and so on.
     """
+    return _scored(lambda: fit(Spec.of(problem, **keys), progress), device, progress)
+
+
+def _scored(fitting: Callable[[], Fit], device: str, progress: Progress) -> Run:
     began = time.perf_counter()
     with on_device(device) as platform:
-        fitted = fit(Spec.of(problem, **keys), progress)
+        fitted = fitting()
         results = fitted.simulate(Stream.TEST, fitted.spec.test_paths, progress)
     seconds = fitted.seconds | {"total": time.perf_counter() - began}
     return Run(fitted, results, seconds, platform, storage.versions())

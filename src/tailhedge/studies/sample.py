@@ -12,6 +12,7 @@ from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Policy, Rule
 from tailhedge.hedging.policies.base import Start
+from tailhedge.hedging.ranges import coordinates
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import losses_on
 from tailhedge.hedging.tuning import tune_rule
@@ -50,4 +51,5 @@ class Sample:
         few = jax.device_get(self.blocks[0]).map_paths(lambda x: x[..., :size])
         rule = tune_rule(self.risk, plain, few, rounds)
         generator = Stream.WEIGHTS.generator(self.spec.seed)
-        return Start(self.spec, few, rule, self.losses(rule), generator)
+        scenario = coordinates(self.spec, self.spec.ranges)
+        return Start(self.spec, few, rule, self.losses(rule), generator, scenario)

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from tailhedge import storage
-from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.policies import Rule, WhalleyWilmott
-from tailhedge.hedging.premium import Premium
+from tailhedge.hedging.premium import Premium, dealt
 from tailhedge.hedging.scoring import Totals
 from tailhedge.hedging.training import Checkpoint, History
 from tailhedge.spec.files import to_toml
-from tailhedge.studies.fit import Fit, blank_policy, dealt_at
+from tailhedge.studies.fit import Fit, blank_policy
 from tailhedge.studies.spec import Spec
 
 KIND = "hedge"
@@ -38,13 +37,13 @@ def read(
     table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
     spec, summary = Spec.from_table({**table, **own}), folder.json("summary.json")
     spec = spec.replace(policy=spec.policy.resolved(spec))
-    marker, rule = Marker.of(spec), Rule.from_table(summary["rule"])
-    premium = Premium(**summary["valuation"])
+    marker, premium = dealt(spec, premium=Premium(**summary["valuation"]))
+    rule = Rule.from_table(summary["rule"])
     skeleton = blank_policy(spec, marker.blank(8), rule)
     checkpoints = (Checkpoint(**point) for point in summary["training"]["checkpoints"])
     fit = Fit(
         spec=spec,
-        marker=dealt_at(marker, premium),
+        marker=marker,
         premium=premium,
         whalley_wilmott=WhalleyWilmott.from_table(summary["whalley_wilmott"]),
         rule=rule,

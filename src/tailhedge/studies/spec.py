@@ -9,12 +9,15 @@ import equinox as eqx
 
 from tailhedge.compute.devices import THREADS
 from tailhedge.compute.memory import require_memory
+from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Policy, Shared
 from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.ranges import Ranges, check_ranges
 from tailhedge.hedging.recipe import Training
 from tailhedge.hedging.sampler import block_size
 from tailhedge.spec.fields import Count, Seed
 from tailhedge.spec.files import read_spec
+from tailhedge.spec.keys import with_values
 from tailhedge.spec.part import Part
 
 DEFAULT_TEST_PATHS = 200_000
@@ -34,6 +37,24 @@ class Spec(Problem):
     seed: Seed = 0
     name: str = ""
     """A label for tables and reports."""
+    ranges: Ranges | None = None
+    """Train one policy for all values from low to high of some keys. The spec's own are scored."""
+
+    def check(self) -> None:
+        super().check()
+        if self.ranges and self.training.paths:
+            raise SpecError("ranges", "these need fresh paths, and training.paths stores them")
+        if self.ranges:
+            keys = {field.name: getattr(self, field.name) for field in dataclasses.fields(Problem)}
+            check_ranges(Problem(**keys), self.ranges)
+
+    def at(self, values: Mapping[str, float]) -> Self:
+        """This spec at another point of its ranges."""
+        for key in values:
+            if key not in (self.ranges or {}):
+                ranged = ", ".join(self.ranges or ["none"])
+                raise SpecError(key, f"the policy has no range for this key (it has: {ranged})")
+        return with_values(self, values)
 
     @classmethod
     def of(cls, problem: Problem, **changes: Any) -> Self:
@@ -48,7 +69,7 @@ class Spec(Problem):
 
     def resolved(self) -> Self:
         """A copy with every default spelt out, once it is known to fit in memory."""
-        training = self.training.resolved(self.policy, self.risk)
+        training = self.training.resolved(self.policy, self.risk, ranged=bool(self.ranges))
         spec = self.replace(
             policy=self.policy.resolved(self),
             training=training,

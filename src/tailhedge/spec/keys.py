@@ -1,0 +1,49 @@
+"""Reading and replacing values inside declarations by dotted key."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from tailhedge.errors import SpecError
+from tailhedge.spec.part import Part, suggest, under
+
+P = TypeVar("P", bound=Part)
+
+
+def value_at(part: Any, key: str) -> Any:
+    for name in key.split("."):
+        part = _child(part, name, key)
+    return part
+
+
+def with_values(part: P, values: Mapping[str, Any]) -> P:
+    """A checked copy with keys such as `book.0.strike` set. It keeps a user's own objects."""
+    for key in values:
+        value_at(part, key)
+    return _replace(part, values)
+
+
+def _replace(node: Any, values: Mapping[str, Any]) -> Any:
+    changes: dict[str, Any] = {}
+    for name in {key.partition(".")[0] for key in values}:
+        if name in values:
+            changes[name] = values[name]
+            continue
+        inner = {k.partition(".")[2]: v for k, v in values.items() if k.startswith(f"{name}.")}
+        with under(name):
+            changes[name] = _replace(_child(node, name, name), inner)
+    if isinstance(node, tuple):
+        return tuple(changes.get(str(index), item) for index, item in enumerate(node))
+    return dataclasses.replace(node, **changes)
+
+
+def _child(node: Any, name: str, key: str) -> Any:
+    children = {}
+    if isinstance(node, tuple):
+        children = {str(index): item for index, item in enumerate(node)}
+    elif isinstance(node, Part):
+        children = {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
+    if name not in children:
+        hint = suggest(name, children) if children else "what precedes it holds no keys"
+        raise SpecError(key, f"there is no '{name}' here; {hint}")
+    return children[name]
