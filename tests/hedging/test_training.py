@@ -1,0 +1,95 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import tailhedge as th
+from tailhedge.compute.streams import Stream
+from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.objective import Lesson, Objective, Weights
+from tailhedge.hedging.rollout import rollout
+from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.training import untrained_part
+from tailhedge.hedging.tuning import compass_search
+
+
+class Scaled(th.Policy):
+    share: jax.Array
+
+    def decide(self, view):
+        return self.share * view.delta
+
+
+def test_the_tail_alone_gives_the_whole_gradient(small_spec):
+    marks = Marker.of(small_spec)(
+        Sampler(small_spec.market, small_spec.schedule, 0).block(Stream.TRAIN, 0)
+    )
+    policy, frictions = Scaled(jnp.asarray(0.7)), small_spec.frictions
+    like, lesson = Weights(policy, None), Lesson(marks, untrained_part(policy), frictions)
+
+    def plain(share):
+        losses = -rollout(Scaled(share), frictions, marks)[0].pnl[1000:2000]
+        worst = jnp.sort(losses)[::-1]
+        return 0.9 * worst[:50].mean() + 0.1 * worst[0]
+
+    objective = Objective.of(th.CVaR(0.95), 0.1, 1000)
+    value, active, gradient = jax.jit(lambda x: objective.gradient(x, like, lesson, 1000, 1000))(
+        like.flat()
+    )
+    expected = jax.jit(jax.value_and_grad(plain))(0.7)
+    assert (value, gradient[0]) == pytest.approx(expected, rel=1e-4)
+    assert active == 50
+
+
+def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(small_spec):
+    """With no costs or drift, the best multiple of delta is 1 to within the step's error."""
+    run = th.run(
+        small_spec,
+        market=th.GBM(volatility=0.2, drift=0.0),
+        costs=th.Costs(),
+        risk=th.Quadratic(),
+        policy=Scaled(jnp.asarray(0.2)),
+        training=th.Training("quick", iterations=200, optimiser=optax.sgd(0.05)),
+    )
+    assert run.fit.policy.share == pytest.approx(1, abs=0.03)
+    assert run.price is None
+
+
+def test_a_loss_that_turns_nan_stops_the_run(small_spec):
+    class Fragile(Scaled):
+        def decide(self, view):
+            return jnp.sqrt(1 - self.share) * view.delta
+
+    reckless = th.Training("quick", optimiser=optax.sgd(-50.0))
+    with pytest.raises(th.TrainingError, match=r"NaN or infinite in iterations 1 to .*Fragile"):
+        th.run(small_spec, policy=Fragile(jnp.asarray(0.5)), training=reckless)
+
+
+def test_the_classic_recipe_learns_and_its_two_curves_differ(small_spec):
+    recipe = th.Training(paths=12_000, epochs=40, batch=1024, threshold="learned", tail_guard=0)
+    run = th.run(small_spec, policy=th.PerStep(hidden=[8]), training=recipe)
+    first, *_, last = run.fit.history.checkpoints
+    assert last.iteration == np.ceil(40 * 8400 / 1024)
+    # The Rockafellar-Uryasev objective is above CVaR until its threshold has caught up.
+    assert first.objective > 1.5 * first.validation
+    assert last.validation < first.validation
+    assert run.scores["learned"].cvar95 < 0.6 * run.scores["none"].cvar95
+
+
+def test_stored_paths_are_each_used_once_an_epoch(small_spec):
+    sampler = Sampler(small_spec.market, small_spec.schedule, 0)
+    blocks = sampler.epochs(stored=300, paths=200)
+    drawn = np.concatenate([next(blocks)["spot"][:, -1] for _ in range(3)])
+    stored = np.sort(sampler.take(Stream.TRAIN, 300)["spot"][:, -1])
+    assert (np.sort(drawn[:300]) == stored).all()
+    assert (np.sort(drawn[300:]) == stored).all()
+    assert (drawn[:300] != drawn[300:]).any()
+
+
+def test_compass_search_finds_a_minimum_many_steps_away():
+    def bowl(x):
+        return (x[0] - 3) ** 2 + (x[1] + 0.2) ** 2 + 0.5 * x[0] * (x[1] + 0.2)
+
+    best = compass_search(bowl, np.zeros(2), np.full(2, 0.1), rounds=40)
+    assert best == pytest.approx([3.2, -1.0], abs=0.01)

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tailhedge as th
+from tailhedge import storage
+
+SPOTS = 100 * np.exp(np.outer([-0.01, 0.002, 0.015], np.arange(6)))
+FILES = ["run.json", "spec.toml", "summary.json", "weights.safetensors", "pnl.safetensors"]
+
+
+@pytest.fixture
+def folder(small_run, tmp_path):
+    return small_run.save(tmp_path / "run")
+
+
+def test_a_new_process_gives_the_same_positions(small_run, folder, tmp_path):
+    np.savez(tmp_path / "paths.npz", spot=SPOTS)
+    arguments = ["positions", folder, tmp_path / "paths.npz", "--out", tmp_path / "held.npy"]
+    subprocess.run([sys.executable, "-m", "tailhedge", *arguments], check=True)
+    assert (np.load(tmp_path / "held.npy") == small_run.positions(SPOTS)).all()
+
+
+def test_a_loaded_run_is_whole(small_run, folder):
+    loaded = th.load(folder)
+    assert loaded.summary() == small_run.summary()
+    assert th.load_spec(folder / "spec.toml").to_table() == small_run.spec.to_table()
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/*/")), ids=str)
+def test_runs_stored_by_earlier_releases_still_open(stored):
+    run, expected = th.load(stored / "run"), json.loads((stored / "expected.json").read_text())
+    assert run.positions(expected["paths"]) == pytest.approx(np.array(expected["held"]), 1e-3, 1e-4)
+    assert run.scores["learned"].risk == pytest.approx(expected["risk"])
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_truncated_or_missing_file_is_named(folder, name):
+    content = (folder / name).read_bytes()
+    (folder / name).write_bytes(content[: len(content) // 2])
+    with pytest.raises(th.InputError, match=f"{name} is truncated"):
+        th.load(folder)
+    (folder / name).unlink()
+    with pytest.raises(th.InputError, match=name):
+        th.load(folder)
+
+
+def test_a_later_format_asks_for_an_upgrade(folder):
+    header = json.loads((folder / "run.json").read_text())
+    storage.write_json(folder / "run.json", header | {"format": 99})
+    with pytest.raises(th.InputError, match=r"format 99.*upgrade"):
+        th.load(folder)
+
+
+def test_nothing_is_overwritten_unasked(small_run, folder, tmp_path):
+    with pytest.raises(th.InputError, match="holds a finished run"):
+        small_run.save(folder)
+    with pytest.raises(th.InputError, match="is not a run"):
+        small_run.save(tmp_path, overwrite=True)
+
+
+def test_overwriting_drops_the_old_report_and_keeps_the_users_files(small_run, folder):
+    (folder / "notes.txt").write_text("mine")
+    (folder / "report.html").write_text("of the old run")
+    small_run.save(folder, overwrite=True)
+    assert {path.name for path in folder.iterdir()} == {*FILES, "notes.txt"}
+
+
+def test_an_interrupted_save_leaves_the_old_run_and_no_new_one(small_run, folder, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(storage, "write_arrays", interrupt)
+    for out in (folder, folder.parent / "new"):
+        with pytest.raises(KeyboardInterrupt):
+            small_run.save(out, overwrite=True)
+    assert list(folder.parent.iterdir()) == [folder]
+    assert th.load(folder).scores == small_run.scores
