@@ -38,7 +38,7 @@ def test_the_tail_alone_gives_the_whole_gradient(small_spec):
         like.flat()
     )
     expected = jax.jit(jax.value_and_grad(plain))(0.7)
-    assert (value, gradient[0]) == pytest.approx(expected, rel=1e-4)
+    assert np.array([value, gradient[0]]) == pytest.approx(np.array(expected), rel=1e-4)
     assert active == 50
 
 

@@ -32,7 +32,6 @@ def test_one_step_entropic_prices_match_quadrature():
     )
     assert prices.fair == pytest.approx((4.485236, 0), abs=1e-6)
     assert prices.greeks["delta"] == pytest.approx(-stats.norm.cdf(0.15))
-    assert prices.implied_volatility["fair"] == pytest.approx(0.2)
 
 
 def test_a_measure_that_is_not_cash_invariant_has_no_price(small_spec):

@@ -59,7 +59,7 @@ def test_the_level_of_prices_does_not_matter(small_spec, small_run, scale):
 
 
 def test_new_numbers_do_not_compile_again(small_spec, small_run, caplog):
-    market, book = th.GBM(90, volatility=0.4, drift=0.0), [th.Call(80, quantity=-3, expiry=4)]
+    market, book = th.GBM(90, volatility=0.4, drift=0.0), [th.Call(80, quantity=-3)]
     jax.config.update("jax_log_compiles", True)
     try:
         th.run(small_spec, market=market, book=book, costs=th.Costs(0.004), seed=9)
