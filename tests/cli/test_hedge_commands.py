@@ -14,23 +14,23 @@ SMALL = [
 SCORE = {"mean", "std", "cvar95", "cvar99", "cvar999", "worst", "risk", "trades"}
 
 
-def test_run_prints_what_it_saves_and_agrees_with_python(command, small_run):
+def test_run_prints_what_it_saves_and_agrees_with_python(command, tiny_run):
     code, out, _ = command("run", *SMALL, "--json", "--out", "here")
     summary = json.loads(out)
     assert code == 0
     assert summary == json.loads(Path("here/summary.json").read_text())
-    assert summary["strategies"] == small_run.summary()["strategies"]
+    assert summary["strategies"] == tiny_run.summary()["strategies"]
     assert all(set(summary["strategies"][k]) >= SCORE for k in ("none", "delta", "rule", "learned"))
     assert set(summary["seconds"]) == {"compile", "train", "total"}
     assert summary["device"] == jax.default_backend()
 
 
-def test_init_writes_a_spec_that_runs(command, small_run):
+def test_init_writes_a_spec_that_runs(command, tiny_run):
     assert command("init", "reference")[0] == 0
     code, out, _ = command("run", "reference.toml", *SMALL)
     (row,) = (line for line in out.splitlines() if line.split()[:1] == ["learned"])
     assert code == 0
-    assert f"{small_run.scores['learned'].cvar95:.3f}" in row
+    assert f"{tiny_run.scores['learned'].cvar95:.3f}" in row
     assert len(list(Path("runs").glob("*/run.json"))) == 1
     code, _, error = command("init", "reference")
     assert (code, "exists" in error) == (2, True)
@@ -69,16 +69,16 @@ def test_a_gpu_that_is_not_there_is_an_error(command):
         ({"spot": np.array([{}], object)}, "not an archive of numeric arrays"),
     ],
 )
-def test_positions_refuses_bad_paths(command, small_run, arrays, message):
-    small_run.save("run")
+def test_positions_refuses_bad_paths(command, tiny_run, arrays, message):
+    tiny_run.save("run")
     np.savez("paths.npz", **arrays)
     code, _, error = command("positions", "run", "paths.npz", "--out", "held.npy")
     assert (code, Path("held.npy").exists()) == (2, False)
     assert message in error
 
 
-def test_positions_never_writes_over_its_input(command, small_run):
-    small_run.save("run")
+def test_positions_never_writes_over_its_input(command, tiny_run):
+    tiny_run.save("run")
     np.save("paths.npy", np.full((2, 6), 100))
     assert command("positions", "run", "paths.npy", "--out", "paths.npy")[0] == 2
     assert command("positions", "run", "paths.npy", "--out", "held.npy")[0] == 0

@@ -17,8 +17,8 @@ TAGS = sorted(th.Policy.members())
 
 
 @pytest.fixture(scope="module")
-def setting(small_spec):
-    spec = small_spec.replace(
+def setting(tiny_spec):
+    spec = tiny_spec.replace(
         book=[th.Call(100, quantity=-10)],
         costs=th.Costs(0.001, fixed=0.01, impact=0.0001),
         hedges=[th.Spot(lot=0.25), th.PutHedge(100, expiry=9)],
@@ -68,14 +68,14 @@ def test_contract(tag, setting):
     assert (held(spots, restored) == before).all()
 
 
-def test_the_shared_network_starts_at_the_rule_and_stays_near_it(small_spec):
-    marker = Marker.of(small_spec)
-    sample = Sample.draw(small_spec, marker, Stream.TRAIN, 8192)
+def test_the_shared_network_starts_at_the_rule_and_stays_near_it(tiny_spec):
+    marker = Marker.of(tiny_spec)
+    sample = Sample.draw(tiny_spec, marker, Stream.TRAIN, 8192)
     start = sample.start(rounds=3)
-    policy = th.Shared(max_correction=0.1).resolved(small_spec).build(start)
+    policy = th.Shared(max_correction=0.1).resolved(tiny_spec).build(start)
 
     def held(policy):
-        return np.asarray(positions(policy, small_spec.frictions, sample.blocks[0]))
+        return np.asarray(positions(policy, tiny_spec.frictions, sample.blocks[0]))
 
     assert held(policy) == pytest.approx(held(start.rule), abs=1e-6)
     assert held(shaken(policy).fallbacks()[0]) == pytest.approx(held(start.rule), abs=1e-6)

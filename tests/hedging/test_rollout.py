@@ -115,10 +115,10 @@ def test_whalley_wilmott_stops_at_the_edge_of_its_band():
     assert held.ravel().tolist() == pytest.approx([edge, edge], abs=1e-5)
 
 
-def test_a_policy_of_the_wrong_shape_is_named(small_spec):
+def test_a_policy_of_the_wrong_shape_is_named(tiny_spec):
     class Sideways(th.Policy):
         def decide(self, view):
             return view.delta.T
 
     with pytest.raises(th.InputError, match="Sideways should give positions of shape"):
-        outcome(Sideways(), small_spec.frictions, Marker.of(small_spec).blank(8))
+        outcome(Sideways(), tiny_spec.frictions, Marker.of(tiny_spec).blank(8))

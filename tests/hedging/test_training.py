@@ -21,11 +21,11 @@ class Scaled(th.Policy):
         return self.share * view.delta
 
 
-def test_the_tail_alone_gives_the_whole_gradient(small_spec):
-    marks = Marker.of(small_spec)(
-        Sampler(small_spec.market, small_spec.schedule, 0).block(Stream.TRAIN, 0)
+def test_the_tail_alone_gives_the_whole_gradient(tiny_spec):
+    marks = Marker.of(tiny_spec)(
+        Sampler(tiny_spec.market, tiny_spec.schedule, 0).block(Stream.TRAIN, 0)
     )
-    policy, frictions = Scaled(jnp.asarray(0.7)), small_spec.frictions
+    policy, frictions = Scaled(jnp.asarray(0.7)), tiny_spec.frictions
     like, lesson = Weights(policy, None), Lesson(marks, untrained_part(policy), frictions)
 
     def plain(share):
@@ -42,10 +42,10 @@ def test_the_tail_alone_gives_the_whole_gradient(small_spec):
     assert active == 50
 
 
-def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(small_spec):
+def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(tiny_spec):
     """With no costs or drift, the best multiple of delta is 1 to within the step's error."""
     run = th.run(
-        small_spec,
+        tiny_spec,
         market=th.GBM(volatility=0.2, drift=0.0),
         costs=th.Costs(),
         risk=th.Quadratic(),
@@ -56,19 +56,19 @@ def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(small_spec):
     assert run.price is None
 
 
-def test_a_loss_that_turns_nan_stops_the_run(small_spec):
+def test_a_loss_that_turns_nan_stops_the_run(tiny_spec):
     class Fragile(Scaled):
         def decide(self, view):
             return jnp.sqrt(1 - self.share) * view.delta
 
     reckless = th.Training("quick", optimiser=optax.sgd(-50.0))
     with pytest.raises(th.TrainingError, match=r"NaN or infinite in iterations 1 to .*Fragile"):
-        th.run(small_spec, policy=Fragile(jnp.asarray(0.5)), training=reckless)
+        th.run(tiny_spec, policy=Fragile(jnp.asarray(0.5)), training=reckless)
 
 
-def test_the_classic_recipe_learns_and_its_two_curves_differ(small_spec):
+def test_the_classic_recipe_learns_and_its_two_curves_differ(tiny_spec):
     recipe = th.Training(paths=12_000, epochs=40, batch=1024, threshold="learned", tail_guard=0)
-    run = th.run(small_spec, policy=th.PerStep(hidden=[8]), training=recipe)
+    run = th.run(tiny_spec, policy=th.PerStep(hidden=[8]), training=recipe)
     first, *_, last = run.fit.history.checkpoints
     assert last.iteration == np.ceil(40 * 8400 / 1024)
     # The Rockafellar-Uryasev objective is above CVaR until its threshold has caught up.
@@ -77,8 +77,8 @@ def test_the_classic_recipe_learns_and_its_two_curves_differ(small_spec):
     assert run.scores["learned"].cvar95 < 0.6 * run.scores["none"].cvar95
 
 
-def test_stored_paths_are_each_used_once_an_epoch(small_spec):
-    sampler = Sampler(small_spec.market, small_spec.schedule, 0)
+def test_stored_paths_are_each_used_once_an_epoch(tiny_spec):
+    sampler = Sampler(tiny_spec.market, tiny_spec.schedule, 0)
     blocks = sampler.epochs(stored=300, paths=200)
     drawn = np.concatenate([next(blocks)["spot"][:, -1] for _ in range(3)])
     stored = np.sort(sampler.take(Stream.TRAIN, 300)["spot"][:, -1])

@@ -34,6 +34,6 @@ def test_one_step_entropic_prices_match_quadrature():
     assert prices.greeks["delta"] == pytest.approx(-stats.norm.cdf(0.15))
 
 
-def test_a_measure_that_is_not_cash_invariant_has_no_price(small_spec):
+def test_a_measure_that_is_not_cash_invariant_has_no_price(tiny_spec):
     with pytest.raises(th.InputError, match=r"risk\.measure: quadratic is not cash-invariant"):
-        th.price(small_spec, risk=th.Quadratic())
+        th.price(tiny_spec, risk=th.Quadratic())

@@ -8,8 +8,8 @@ RANGES = {"book.0.strike": [97, 103], "market.volatility": [0.1, 0.4], "book.0.e
 
 
 @pytest.fixture(scope="module")
-def ranged(small_spec):
-    return small_spec.replace(book=[th.Call(100, quantity=-1, expiry=5)], ranges=RANGES)
+def ranged(tiny_spec):
+    return tiny_spec.replace(book=[th.Call(100, quantity=-1, expiry=5)], ranges=RANGES)
 
 
 def test_one_policy_does_about_as_well_as_one_trained_for_the_point(ranged, tmp_path):

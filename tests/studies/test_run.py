@@ -24,12 +24,12 @@ def test_the_reference_problem_gives_its_known_figures():
     assert run.price == pytest.approx(run.premium + learned.cvar95)
 
 
-def test_the_same_seed_gives_the_same_result(small_spec, small_run):
-    assert th.run(small_spec).scores == small_run.scores
-    assert th.run(small_spec, seed=2).scores["delta"] != small_run.scores["delta"]
+def test_the_same_seed_gives_the_same_result(tiny_spec, tiny_run):
+    assert th.run(tiny_spec).scores == tiny_run.scores
+    assert th.run(tiny_spec, seed=2).scores["delta"] != tiny_run.scores["delta"]
 
 
-def test_test_paths_are_drawn_once_and_last(small_spec, monkeypatch):
+def test_test_paths_are_drawn_once_and_last(tiny_spec, monkeypatch):
     drawn, block = [], Sampler.block
 
     def spy(self, stream, index):
@@ -37,32 +37,32 @@ def test_test_paths_are_drawn_once_and_last(small_spec, monkeypatch):
         return block(self, stream, index)
 
     monkeypatch.setattr(Sampler, "block", spy)
-    th.run(small_spec)
+    th.run(tiny_spec)
     tests = [draw for draw in drawn if draw[0] is Stream.TEST]
     assert sorted(tests) == sorted(drawn[-5:]) == [(Stream.TEST, index) for index in range(5)]
 
 
-def test_changing_future_prices_changes_no_earlier_position(small_run):
+def test_changing_future_prices_changes_no_earlier_position(tiny_run):
     spots = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, (300, 6)).cumsum(axis=1))
-    before = small_run.positions(spots)
+    before = tiny_run.positions(spots)
     for step in range(1, 6):
-        after = small_run.positions(np.where(np.arange(6) < step, spots, spots[::-1]))
+        after = tiny_run.positions(np.where(np.arange(6) < step, spots, spots[::-1]))
         assert (after[:, :step] == before[:, :step]).all()
         assert step == 5 or (after[:, step] != before[:, step]).any()
 
 
 @pytest.mark.parametrize("scale", [0.01, 50.0])
-def test_the_level_of_prices_does_not_matter(small_spec, small_run, scale):
-    market, book = small_spec.market.replace(spot=100 * scale), [th.Call(100 * scale, quantity=-7)]
-    risk = th.run(small_spec, market=market, book=book).scores["learned"].risk
-    assert risk / (7 * scale) == pytest.approx(small_run.scores["learned"].risk, rel=0.01)
+def test_the_level_of_prices_does_not_matter(tiny_spec, tiny_run, scale):
+    market, book = tiny_spec.market.replace(spot=100 * scale), [th.Call(100 * scale, quantity=-7)]
+    risk = th.run(tiny_spec, market=market, book=book).scores["learned"].risk
+    assert risk / (7 * scale) == pytest.approx(tiny_run.scores["learned"].risk, rel=0.01)
 
 
-def test_new_numbers_do_not_compile_again(small_spec, small_run, caplog):
+def test_new_numbers_do_not_compile_again(tiny_spec, tiny_run, caplog):
     market, book = th.GBM(90, volatility=0.4, drift=0.0), [th.Call(80, quantity=-3)]
     jax.config.update("jax_log_compiles", True)
     try:
-        th.run(small_spec, market=market, book=book, costs=th.Costs(0.004), seed=9)
+        th.run(tiny_spec, market=market, book=book, costs=th.Costs(0.004), seed=9)
     finally:
         jax.config.update("jax_log_compiles", False)
     assert "Compiling" not in caplog.text
@@ -78,13 +78,13 @@ def test_new_numbers_do_not_compile_again(small_spec, small_run, caplog):
     ],
     ids=["ruinous costs", "worthless option", "long option", "absurd learning rate"],
 )
-def test_the_learned_hedge_does_not_lose_to_a_baseline(small_spec, small_run, changes):
-    risks = {name: score.risk for name, score in th.run(small_spec, **changes).scores.items()}
+def test_the_learned_hedge_does_not_lose_to_a_baseline(tiny_spec, tiny_run, changes):
+    risks = {name: score.risk for name, score in th.run(tiny_spec, **changes).scores.items()}
     assert risks["learned"] <= 1.01 * min(risks["none"], risks["delta"], risks["rule"]) + 1e-6
 
 
-def test_an_empty_book_holds_nothing(small_spec):
-    run = th.run(small_spec, book=[])
+def test_an_empty_book_holds_nothing(tiny_spec):
+    run = th.run(tiny_spec, book=[])
     assert (run.premium, run.scores["learned"].std, run.scores["learned"].trades) == (0, 0, 0)
 
 
@@ -107,9 +107,9 @@ class Straddle(th.European):
         return jnp.abs(spot - self.strike)
 
 
-def test_a_users_market_and_payoff_train_save_and_reload(small_spec, tmp_path):
+def test_a_users_market_and_payoff_train_save_and_reload(tiny_spec, tmp_path):
     own = {"market": Coin(), "book": [Straddle(100.0, quantity=-1)]}
-    run = th.run(small_spec, costs=th.Costs(), **own)
+    run = th.run(tiny_spec, costs=th.Costs(), **own)
     assert run.premium == pytest.approx(2 * 1.123858, rel=1e-3)
     # A binomial market is complete, so the best hedge leaves no risk.
     assert run.scores["learned"].std < 0.5 * run.scores["delta"].std
@@ -119,7 +119,7 @@ def test_a_users_market_and_payoff_train_save_and_reload(small_spec, tmp_path):
     assert (th.load(folder, **own).positions(spots) == run.positions(spots)).all()
 
 
-def test_nan_from_a_users_market_is_named(small_spec):
+def test_nan_from_a_users_market_is_named(tiny_spec):
     class Broken(Coin):
         def simulate(self, key, schedule, paths):
             spots = super().simulate(key, schedule, paths)["spot"]
@@ -127,4 +127,4 @@ def test_nan_from_a_users_market_is_named(small_spec):
             return {"spot": spots}
 
     with pytest.raises(th.InputError, match=r"Broken\.simulate: 'spot' .* path 7, step 2: NaN"):
-        th.run(small_spec, market=Broken())
+        th.run(tiny_spec, market=Broken())

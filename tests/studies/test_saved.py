@@ -14,21 +14,21 @@ FILES = ["run.json", "spec.toml", "summary.json", "weights.safetensors", "pnl.sa
 
 
 @pytest.fixture
-def folder(small_run, tmp_path):
-    return small_run.save(tmp_path / "run")
+def folder(tiny_run, tmp_path):
+    return tiny_run.save(tmp_path / "run")
 
 
-def test_a_new_process_gives_the_same_positions(small_run, folder, tmp_path):
+def test_a_new_process_gives_the_same_positions(tiny_run, folder, tmp_path):
     np.savez(tmp_path / "paths.npz", spot=SPOTS)
     arguments = ["positions", folder, tmp_path / "paths.npz", "--out", tmp_path / "held.npy"]
     subprocess.run([sys.executable, "-m", "tailhedge", *arguments], check=True)
-    assert (np.load(tmp_path / "held.npy") == small_run.positions(SPOTS)).all()
+    assert (np.load(tmp_path / "held.npy") == tiny_run.positions(SPOTS)).all()
 
 
-def test_a_loaded_run_is_whole(small_run, folder):
+def test_a_loaded_run_is_whole(tiny_run, folder):
     loaded = th.load(folder)
-    assert loaded.summary() == small_run.summary()
-    assert th.load_spec(folder / "spec.toml").to_table() == small_run.spec.to_table()
+    assert loaded.summary() == tiny_run.summary()
+    assert th.load_spec(folder / "spec.toml").to_table() == tiny_run.spec.to_table()
 
 
 @pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/*/")), ids=str)
@@ -56,27 +56,27 @@ def test_a_later_format_asks_for_an_upgrade(folder):
         th.load(folder)
 
 
-def test_nothing_is_overwritten_unasked(small_run, folder, tmp_path):
+def test_nothing_is_overwritten_unasked(tiny_run, folder, tmp_path):
     with pytest.raises(th.InputError, match="holds a finished run"):
-        small_run.save(folder)
+        tiny_run.save(folder)
     with pytest.raises(th.InputError, match="is not a run"):
-        small_run.save(tmp_path, overwrite=True)
+        tiny_run.save(tmp_path, overwrite=True)
 
 
-def test_overwriting_drops_the_old_report_and_keeps_the_users_files(small_run, folder):
+def test_overwriting_drops_the_old_report_and_keeps_the_users_files(tiny_run, folder):
     (folder / "notes.txt").write_text("mine")
     (folder / "report.html").write_text("of the old run")
-    small_run.save(folder, overwrite=True)
+    tiny_run.save(folder, overwrite=True)
     assert {path.name for path in folder.iterdir()} == {*FILES, "notes.txt"}
 
 
-def test_an_interrupted_save_leaves_the_old_run_and_no_new_one(small_run, folder, monkeypatch):
+def test_an_interrupted_save_leaves_the_old_run_and_no_new_one(tiny_run, folder, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(storage, "write_arrays", interrupt)
     for out in (folder, folder.parent / "new"):
         with pytest.raises(KeyboardInterrupt):
-            small_run.save(out, overwrite=True)
+            tiny_run.save(out, overwrite=True)
     assert list(folder.parent.iterdir()) == [folder]
-    assert th.load(folder).scores == small_run.scores
+    assert th.load(folder).scores == tiny_run.scores

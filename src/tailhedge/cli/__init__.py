@@ -4,8 +4,7 @@ import sys
 
 import typer
 
-from tailhedge.cli import hedge, init, inspect, report, sweep
-from tailhedge.cli import hedge, init, inspect, price
+from tailhedge.cli import hedge, init, inspect, price, report, sweep
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
