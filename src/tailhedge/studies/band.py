@@ -23,7 +23,7 @@ _STATES = 61
 # In full hedges: the largest trade that counts as none, and how far from delta to search.
 TOLERANCE = 0.01
 _REACH = 4.0
-_HALVINGS = 23
+_GRID, _ZOOMS = 25, 5
 _TRADES = np.array([1.0, 0.5, -0.5, -1.0])[:, None]
 """In tolerances: the trades whose starting positions are searched for."""
 
@@ -84,7 +84,7 @@ def no_trade_band(
 
     delta = np.asarray(marks.delta, float)
     # While one position is varied, the others stay where the policy wants them.
-    rest = decide(np.stack([delta] * len(_TRADES))).astype(float)
+    rest = decide(np.tile(delta, (_GRID, len(_TRADES), 1, 1))).astype(float)
     edges = [_edges(decide, rest, i, delta[i], unit) for i, unit in enumerate(trace.units)]
     return Band(step, spots, pnls, delta, *np.swapaxes(edges, 0, 1))
 
@@ -117,20 +117,18 @@ def _edges(
     delta: np.ndarray,
     unit: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Bisect for the positions from which the policy makes a trade that only just counts."""
+    """Close in on the positions from which the policy makes a trade that only just counts."""
     tolerance, positions = TOLERANCE * unit, rest.copy()
-
-    def buys_more(position: np.ndarray) -> np.ndarray:
-        positions[:, index] = position
-        return decide(positions)[:, index] - position > tolerance * _TRADES
-
-    below, above = (np.stack([delta + side * _REACH * unit] * len(_TRADES)) for side in (-1, 1))
-    buys, sells = buys_more(below)[0], ~buys_more(above)[-1]
-    for _ in range(_HALVINGS):
-        middle = (below + above) / 2
-        more = buys_more(middle)
-        below, above = np.where(more, middle, below), np.where(more, above, middle)
-    buy, half_buy, half_sell, sell = (below + above) / 2
+    start, spacing = np.stack([delta - _REACH * unit] * len(_TRADES)), 2 * _REACH * unit
+    for zoom in range(_ZOOMS):
+        spacing /= _GRID - 1
+        grid = start + spacing * np.arange(_GRID)[:, None, None]
+        positions[:, :, index] = grid
+        buys_more = decide(positions)[:, :, index] - grid > tolerance * _TRADES
+        if not zoom:
+            buys, sells = buys_more[0, 0], ~buys_more[-1, -1]
+        start += spacing * buys_more[1:-1].sum(axis=0)
+    buy, half_buy, half_sell, sell = start + spacing / 2
     # The tolerance alone would give delta a band. So each edge moves in to where the trade would
     # vanish, by at most the tolerance; a policy that jumps at its edge is not moved at all.
     low = buy + np.clip(2 * (half_buy - buy), 0, tolerance)
@@ -144,7 +142,7 @@ def _decide(policy: Policy, marks: Marks, memory: Any, pnl: Any, positions: Any)
         order = policy.order(View.of(marks, position, pnl), memory)[0]
         return jnp.broadcast_to(order.outcome(position, order.position), position.shape)
 
-    return jax.vmap(decide)(positions)
+    return jax.vmap(decide)(positions.reshape(-1, *marks.delta.shape)).reshape(positions.shape)
 
 
 @compiled

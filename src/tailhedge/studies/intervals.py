@@ -5,7 +5,7 @@ standard error. That needs no formula for the statistic, so it serves any risk m
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -47,14 +47,33 @@ Comparison = dict[str, dict[str, Difference]]
 def compare(
     results: Mapping[str, Totals], risk: RiskMeasure, strategy: str = "learned"
 ) -> Comparison:
-    """One strategy against each of the others."""
-    tails, paths = _TAILS | {"risk": risk.tail_share}, len(results[strategy].pnl)
+    """One strategy against each of the others, on every statistic that has an interval."""
+    tails = _TAILS | {"risk": risk.tail_share}
+
+    def measure(pnl: np.ndarray) -> list[float]:
+        score = Score.of(dataclasses.replace(results[strategy], pnl=pnl), risk)
+        return [getattr(score, name) for name in tails]
+
+    return _paired(results, strategy, tails, measure)
+
+
+def compare_risk(results: Mapping[str, Totals], risk: RiskMeasure) -> Comparison:
+    """`compare` on the risk alone, which is several times quicker."""
+    return _paired(results, "learned", {"risk": risk.tail_share}, lambda pnl: [risk(-pnl)])
+
+
+def _paired(
+    results: Mapping[str, Totals],
+    strategy: str,
+    tails: Mapping[str, float],
+    measure: Callable[[np.ndarray], list[float]],
+) -> Comparison:
+    paths = len(results[strategy].pnl)
 
     def statistics(result: Totals) -> np.ndarray:
         """The whole sample's in the first row, then each section's."""
         parts = [result.pnl, *np.array_split(result.pnl, min(SECTIONS, paths))]
-        scores = (Score.of(dataclasses.replace(result, pnl=part), risk) for part in parts)
-        return np.array([[getattr(score, name) for name in tails] for score in scores])
+        return np.array([measure(part) for part in parts])
 
     def difference(name: str, values: np.ndarray) -> Difference:
         enough = round(paths * tails[name] / SECTIONS, 6) >= _FEWEST

@@ -8,7 +8,7 @@ from tailhedge.compute.streams import Stream
 from tailhedge.errors import SpecError, TailhedgeError
 from tailhedge.hedging.scoring import Score
 from tailhedge.studies.fit import Fit
-from tailhedge.studies.intervals import Comparison, compare
+from tailhedge.studies.intervals import Comparison, compare_risk
 from tailhedge.studies.spec import Spec
 
 
@@ -62,7 +62,7 @@ def stress(fit: Fit, scenarios: Sequence[Scenario] = SCENARIOS, paths: int | Non
     No strategy is told of the change: the fit's own marker sets the premium and the deltas.
     """
     spec = fit.spec
-    paths = paths or min(spec.test_paths, round(1200 / min(spec.risk.tail_share, 0.05)), 2**16)
+    paths = paths or min(spec.test_paths, round(800 / min(spec.risk.tail_share, 0.05)), 2**16)
     found = Stress(paths, {}, {}, {})
     for name, change in scenarios:
         try:
@@ -71,5 +71,5 @@ def stress(fit: Fit, scenarios: Sequence[Scenario] = SCENARIOS, paths: int | Non
             found.left_out[name] = str(error)
             continue
         found.scores[name] = {key: Score.of(result, spec.risk) for key, result in results.items()}
-        found.comparisons[name] = compare(results, spec.risk)
+        found.comparisons[name] = compare_risk(results, spec.risk)
     return found
