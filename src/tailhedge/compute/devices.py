@@ -29,7 +29,9 @@ def on_device(choice: str = "auto") -> Iterator[str]:
             f"device {choice} was asked for, but JAX finds no {choice.upper()}; "
             "a GPU needs its driver and jax[cuda13], or use --device auto"
         ) from None
-    with jax.default_device(device):
+    # Programs are cached by this setting, so naming the usual device would compile them again
+    # for work done outside the block.
+    with jax.default_device(None if device == jax.devices()[0] else device):
         yield device.platform
 
 
