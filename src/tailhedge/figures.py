@@ -13,3 +13,8 @@ def money_format(typical: float) -> Callable[[float], str]:
 def percent(share: float) -> str:
     """A share that is small but not zero never reads as 0%."""
     return f"{100 * share:z.2g}%" if abs(share) < 0.01 else f"{100 * share:z.1f}%"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """To significant digits, without an exponent at everyday sizes: 510, not 5.1e+02."""
+    return f"{float(f'{value:.{digits}g}'):z,.10g}"

@@ -17,7 +17,14 @@ Trace = dict[str, Any]
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b7280")
 BLUE, RED, GREEN, PURPLE, AMBER, SKY, GREY = PALETTE
-COLOURS = {"learned": BLUE, "delta": RED, "rule": GREEN, "whalley_wilmott": PURPLE, "long": RED}
+COLOURS = {
+    "learned": BLUE,
+    "delta": RED,
+    "rule": GREEN,
+    "whalley_wilmott": PURPLE,
+    "long": RED,
+    "delta_vega": AMBER,
+}
 """By a series' name. Any other is grey unless it is given a colour."""
 
 _INK, _GRID = "#1f2937", "#e8eaed"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tailhedge.figures import rounded
 from tailhedge.report.chart import Chart, Panel, area
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.studies.band import TOLERANCE, Band, no_trade_band, usual_values
@@ -48,7 +49,7 @@ def band_section(trace: Trace) -> Section:
         if pnl[-1] > pnl[0]:
             shift = _shift([bands["learned"] for bands in by_spot], index, name, unit)
             panels = [
-                _panel(bands, index, "pnl", f"Step {middle}, spot {spot:.4g}")
+                _panel(bands, index, "pnl", f"Step {middle}, spot {rounded(spot, 4)}")
                 for spot, bands in zip(spots, by_spot, strict=True)
             ]
             alt = f"The same bands against running P&L, at three spots. {shift}"
@@ -67,15 +68,19 @@ def _panel(bands: Bands, index: int, along: str, title: str) -> Panel:
 
 
 def _width(bands: Bands, index: int, name: str, unit: float) -> str:
+    """Describe the bands in the middle of their row of states."""
+    own = bands["learned"]
+    state = len(own.spot) // 2
+
     def words(band: Band) -> str:
-        width = float(np.median(band.width[index]))
+        width = float(band.width[index, state])
         if width == np.inf:
-            return "has a band with no edge within reach"
-        return "has no band" if width < _NEGLIGIBLE * unit else f"has a band {width:.2g} units wide"
+            return "a band with no edge within reach"
+        return "no band" if width < _NEGLIGIBLE * unit else f"a band {rounded(width, 2)} units wide"
 
     return (
-        f"In {name} at step {bands['learned'].step}, taking the median over spots, the learned "
-        f"hedge {words(bands['learned'])}; Whalley-Wilmott {words(bands['whalley_wilmott'])}."
+        f"In {name}, at step {own.step} and a spot of {rounded(own.spot[state], 4)}, the learned "
+        f"hedge has {words(own)}. Whalley-Wilmott has {words(bands['whalley_wilmott'])}."
     )
 
 
@@ -86,11 +91,14 @@ def _shift(bands: list[Band], index: int, name: str, unit: float) -> str:
         return f"The band in {name} has an edge out of reach, so no shift is read from it."
     moves = np.ptp(edges, axis=-1).max(axis=-1)
     band, middle = bands[moves.argmax()], edges[moves.argmax()].mean(axis=0)
-    span = f"As running P&L goes from {band.pnl[0]:.3g} to {band.pnl[-1]:.3g}"
+
+    def span(values: np.ndarray) -> str:
+        return f"from {rounded(values[0])} to {rounded(values[-1])}"
+
     if moves.max() < _NEGLIGIBLE * unit:
-        return f"{span}, the band in {name} does not move."
+        return f"As running P&L goes {span(band.pnl)}, the band in {name} does not move."
     return (
-        f"{span} at a spot of {band.spot[0]:.4g}, where delta is {band.delta[index, 0]:.3g}, the "
-        f"middle of the band in {name} goes from {middle[0]:.3g} to {middle[-1]:.3g} units, and "
-        f"its width from {band.width[index, 0]:.2g} to {band.width[index, -1]:.2g}."
+        f"As running P&L goes {span(band.pnl)} at a spot of {rounded(band.spot[0], 4)}, where "
+        f"delta is {rounded(band.delta[index, 0])}, the middle of the band in {name} goes "
+        f"{span(middle)} units, and its width {span(band.width[index])}."
     )

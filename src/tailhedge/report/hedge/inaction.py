@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tailhedge.figures import percent
+from tailhedge.figures import percent, rounded
 from tailhedge.report.chart import BLUE, Chart, Panel, bars
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
@@ -42,7 +42,7 @@ def _blocks(name: str, found: Inaction) -> list[Block]:
             Column("gap"),
             Column("decisions", "{:,}".format),
             Column("no significant trade", percent),
-            Column("mean adjustment", "{:.3g}".format),
+            Column("mean adjustment", rounded),
         ],
         [(label, b.decisions, b.idle, b.adjustment) for label, b in zip(labels, bins, strict=True)],
         "The gap is between the position held before a decision and that day's delta. The opening "

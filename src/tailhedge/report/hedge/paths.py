@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tailhedge.figures import rounded
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.page import Section, Text
 from tailhedge.studies.trace import Trace
@@ -32,11 +33,11 @@ def paths_section(trace: Trace) -> Section:
             panels.append(Panel("step", f"units of {name}", lines))
         gap = positions["learned"] - positions["delta"]
         sentences.append(
-            f"In {name}, the learned position is {np.abs(gap).mean():.2g} units from delta on "
-            f"average, and its mean is {abs(gap.mean()):.2g} "
+            f"In {name}, the learned position is {rounded(np.abs(gap).mean(), 2)} units from "
+            f"delta on average, and its mean is {rounded(abs(gap.mean()), 2)} "
             f"{'above' if gap.mean() > 0 else 'below'} delta's."
         )
-    ends = ", ".join(f"{price:.5g}" for price in spot[chosen, -1])
+    ends = ", ".join(rounded(price, 5) for price in spot[chosen, -1])
     alt = f"Three price paths that end at {ends}, above delta and the learned position on each."
     text = " ".join(sentences)
     chart = Chart("Prices and positions on three paths", f"{alt} {text}", panels, 3, 180)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tailhedge.figures import rounded
 from tailhedge.report.hedge.words import money_for
 from tailhedge.report.page import Section, Text
 from tailhedge.report.table import Column, Table
@@ -17,10 +18,10 @@ def seeds_section(run: Run, seeds: dict[str, Any]) -> Section:
     finding = Text(
         f"The learned hedge has the lowest {label} with {wins} of {len(risks)} seeds. It ranges "
         f"from {money(own['min'])} to {money(own['max'])}, with a standard deviation of "
-        f"{own['std']:.2g}.",
+        f"{rounded(own['std'], 2)}.",
         "good" if wins == len(risks) else "warning" if wins else "bad",
     )
-    formats = {"mean": money, "std": "{:.2g}".format, "min": money, "max": money}
+    formats = {"mean": money, "std": rounded, "min": money, "max": money}
     table = Table(
         f"{label} across {len(risks)} training seeds",
         [Column("strategy"), *(Column(key, show) for key, show in formats.items())],

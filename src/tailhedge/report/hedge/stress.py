@@ -1,7 +1,7 @@
 """The frozen strategies under stress."""
 
 from tailhedge.report.chart import Chart, Panel, bars
-from tailhedge.report.hedge.words import difference_column, losses_to, money_for
+from tailhedge.report.hedge.words import difference_column, listed, losses_to, money_for
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
 from tailhedge.studies.run import Run
@@ -43,12 +43,16 @@ def stress_section(run: Run, found: Stress) -> Section:
     )
     blocks: list[Block] = [
         finding,
-        Text(
-            "Nothing is retrained, and no strategy is told of the stress. The premium, the marks "
-            "and the deltas still come from the model that was trained on, at its volatility."
-        ),
+        Text(f"Nothing is retrained, and no strategy is told of the stress. {_marking(run)}"),
         Chart(f"{label} under stress", alt, [panel], panel_height=220),
         table,
     ]
     blocks += [Text(f"Left out, {case}: {why}.") for case, why in found.left_out.items()]
     return Section("Stress", blocks)
+
+
+def _marking(run: Run) -> str:
+    marks = "The premium, the marks and the deltas still come from the model that was trained on"
+    if state := [name for name in run.spec.market.series if name != "spot"]:
+        return f"{marks}, but they follow the market's {listed(state)}, which is seen on any day."
+    return f"{marks}, at its volatility."

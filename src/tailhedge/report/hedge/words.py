@@ -14,7 +14,8 @@ TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "inconclusive": ""}
 
 def money_for(scores: Mapping[str, Score]) -> Money:
     """Enough decimals to tell hedges apart, even where delta leaves no spread."""
-    return money_format(max(scores["delta"].std, scores["none"].std / 100))
+    spread = min(scores["delta"].std, scores["rule"].std)
+    return money_format(max(spread, scores["none"].std / 100))
 
 
 def listed(words: Iterable[str]) -> str:
@@ -23,6 +24,8 @@ def listed(words: Iterable[str]) -> str:
 
 
 def interval(difference: Difference, money: Money) -> str:
+    if difference.margin and money(difference.margin) == money(0):
+        money = money_format(100 * difference.margin)
     change = f"{'+' if difference.estimate > 0 else ''}{money(difference.estimate)}"
     if difference.margin is None:
         return f"{change} (too few paths)"
