@@ -78,12 +78,20 @@ def test_any_key_varies_and_python_objects_survive(small_run):
     assert _varied(spec, "training.batch", 64).training.optimiser is adam
 
 
+def test_a_sweep_over_kinds_keeps_the_keys_that_were_set_and_still_apply(small_run):
+    spec = small_run.spec.replace(policy=th.Shared(hidden=(8,), max_correction=0.3))
+    assert _varied(spec, "policy.type", "per_step").policy == th.PerStep(hidden=(8,))
+    assert _varied(spec, "policy.type", "shared").policy == spec.policy
+    assert _varied(spec, "book.0.type", "put").book == (th.Put(strike=100, quantity=-1),)
+
+
 @pytest.mark.parametrize(
     ("key", "values", "message"),
     [
         ("costs.proportionl", [0], "did you mean 'proportional'"),
         ("cost.proportional", [0], "did you mean 'costs'"),
         ("costs.proportional", [0, 10], "costs.proportional: should be a fraction"),
+        ("policy.type", ["delta", "rul"], "did you mean 'rule'"),
         ("costs.proportional", [], "from 1 to 100"),
     ],
 )

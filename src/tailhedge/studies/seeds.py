@@ -6,12 +6,13 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from tailhedge.compute.devices import ahead, on_device
+from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score
 from tailhedge.studies.fit import fit
+from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.run import Run
 
 MAX_SEEDS = 1000
@@ -45,17 +46,14 @@ def repeat(run: Run, seeds: int, *, progress: Progress = quiet) -> Run:
         raise InputError(f"seeds should be from 2 to {MAX_SEEDS}, got {seeds}")
     spec, began = run.spec, time.perf_counter()
 
-    def score(seed: int) -> Figures:
-        fitted = dataclasses.replace(fit(spec.replace(seed=seed)), spec=spec)
-        results = fitted.simulate(Stream.TEST, spec.test_paths)
+    def score(seed: int, progress: Progress) -> Figures:
+        fitted = dataclasses.replace(fit(spec.replace(seed=seed), progress), spec=spec)
+        results = fitted.simulate(Stream.TEST, spec.test_paths, progress)
         return {name: dataclasses.asdict(Score.of(r, spec.risk)) for name, r in results.items()}
 
-    by_seed = {spec.seed: run.summary()["strategies"]}
     others = [(spec.seed + offset) % 2**63 for offset in range(1, seeds)]
-    progress("Other seeds", 0.0)
     with on_device(run.device):
-        for seed, figures in zip(others, ahead(score, others), strict=True):
-            by_seed[seed] = figures
-            progress("Other seeds", len(by_seed) / seeds)
+        figures = side_by_side(score, others, "Other seeds", progress)
+    by_seed = {spec.seed: run.summary()["strategies"], **dict(zip(others, figures, strict=True))}
     seconds = run.seconds | {"total": run.seconds["total"] + time.perf_counter() - began}
     return dataclasses.replace(run, seeds=spread(by_seed), seconds=seconds)

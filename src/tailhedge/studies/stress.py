@@ -61,7 +61,7 @@ def stress(fit: Fit, scenarios: Sequence[Scenario] = SCENARIOS, paths: int | Non
 
     No strategy is told of the change: the fit's own marker sets the premium and the deltas.
     """
-    spec = fit.spec
+    spec = fit.spec.replace(ranges=None)  # a stress may well leave them
     paths = paths or min(spec.test_paths, round(800 / min(spec.risk.tail_share, 0.05)), 2**16)
     found = Stress(paths, {}, {}, {})
     for name, change in scenarios:

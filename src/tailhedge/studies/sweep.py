@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tailhedge import storage
-from tailhedge.compute.devices import ahead, on_device
+from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
-from tailhedge.errors import InputError, SpecError
+from tailhedge.errors import InputError
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.scoring import Score
-from tailhedge.spec.files import override, to_toml
+from tailhedge.spec.files import to_toml
+from tailhedge.spec.keys import value_at, with_values
 from tailhedge.spec.part import Part
 from tailhedge.studies.fit import Fit, fit
-from tailhedge.studies.intervals import Comparison, compare
+from tailhedge.studies.intervals import Comparison, compare_risk
+from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.spec import Spec
 
 if TYPE_CHECKING:
@@ -144,31 +146,30 @@ def sweep(
         raise InputError(f"a sweep takes from 1 to {MAX_VALUES} values, got {len(values)}")
     specs = [_varied(base, key, value).resolved() for value in values]
 
-    def solve(index: int) -> Point:
-        fitted = fit(specs[index])
-        risk, results = fitted.spec.risk, fitted.simulate(Stream.VALIDATION, fitted.spec.test_paths)
-        scores = {name: Score.of(result, risk) for name, result in results.items()}
-        return Point(values[index], fitted, scores, compare(results, risk))
+    def solve(index: int, progress: Progress) -> Point:
+        fitted = fit(specs[index], progress)
+        results = fitted.simulate(Stream.VALIDATION, fitted.spec.test_paths, progress)
+        scores = {name: Score.of(result, fitted.spec.risk) for name, result in results.items()}
+        return Point(values[index], fitted, scores, compare_risk(results, fitted.spec.risk))
 
-    points = []
-    progress("Sweeping", 0.0)
     with on_device(device) as platform:
-        for point in ahead(solve, range(len(values))):
-            points.append(point)
-            progress("Sweeping", len(points) / len(values))
+        points = side_by_side(solve, range(len(values)), "Sweeping", progress)
     seconds = {"total": time.perf_counter() - began}
     return Sweep(base, key, points, seconds, platform, storage.versions())
 
 
 def _varied(spec: Spec, key: str, value: Any) -> Spec:
-    top, _, field = key.partition(".")
-    part = getattr(spec, top, None)
-    if isinstance(part, Part) and field in vars(part):
-        # Not through a table, which cannot hold a user's class or optimiser.
-        try:
-            changes = {top: part.replace(**{field: value})}
-        except SpecError as error:
-            raise SpecError(f"{top}.{error.key}", error.problem) from None
-    else:
-        changes = {top: override(spec.to_table(), {key: value})[top]}
-    return Spec.of(spec, **changes)
+    table, _, name = key.rpartition(".")
+    part = value_at(spec, table) if table else spec
+    if name and name == getattr(part, "selector", None):
+        key, value = table, {name: value} | _carried_over(part, value)
+    return with_values(spec, {key: value})
+
+
+def _carried_over(part: Part, tag: Any) -> dict[str, Any]:
+    """The keys set on a part that another of its family, such as another policy, takes too."""
+    family: Any = next(cls for cls in type(part).__mro__ if "selector" in vars(cls))
+    taken = {f.name for f in dataclasses.fields(family.members().get(str(tag).lower(), family))}
+    defaults = {field.name: field.default for field in dataclasses.fields(part)}
+    shared = {key: getattr(part, key) for key in part.to_table() if key in taken}
+    return {key: value for key, value in shared.items() if value != defaults[key]}
