@@ -1,7 +1,7 @@
 import pytest
 
 import tailhedge as th
-from tailhedge.studies.seeds import spread
+from tailhedge.spread import spread
 
 
 def test_spread_by_hand():

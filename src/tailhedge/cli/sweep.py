@@ -8,7 +8,7 @@ import typer
 from tailhedge.cli.init import EXAMPLES
 from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Over, Overwrite, Set
 from tailhedge.cli.report import write_report
-from tailhedge.cli.terminal import print_json, print_table, progress_bar
+from tailhedge.cli.terminal import print_json, print_section, progress_bar
 
 
 def sweep(
@@ -42,8 +42,5 @@ def sweep(
     if json:
         print_json(result.summary())
     else:
-        findings = tailhedge.sweep_report(result)["Sweep"]
-        for table in findings.tables:
-            print_table(table.title, table.header, table.cells)
-        print(findings.text)
+        print_section(tailhedge.sweep_report(result)["Sweep"])
     write_report(folder, lambda: tailhedge.sweep_report(result))

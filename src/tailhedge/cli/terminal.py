@@ -4,7 +4,10 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tailhedge.report.page import Section
 
 
 def print_json(result: Any) -> None:
@@ -31,6 +34,13 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     natural = console.measure(table, options=console.options.update_width(10_000)).maximum
     console.width = max(console.width, natural)
     console.print(table)
+
+
+def print_section(section: "Section") -> None:
+    """A report's section without its charts: the tables, then the text."""
+    for table in section.tables:
+        print_table(table.title, table.header, table.cells)
+    print(section.text)
 
 
 @contextlib.contextmanager

@@ -34,10 +34,15 @@ def start(policy: Policy, marks: Marks) -> State:
     return State(Account.flat(marks.prices.shape), policy.first_memory(marks))
 
 
+def look(account: Account, marks: Marks) -> tuple[Account, View]:
+    """Accrue to a date, and observe it."""
+    account = account.accrue(marks.gains)
+    return account, View.of(marks, account.position, marks.book_pnl + account.pnl.sum(axis=0))
+
+
 def step(policy: Policy, frictions: Frictions, state: State, marks: Marks) -> tuple[State, View]:
     """On one date: accrue, observe, propose, constrain, book."""
-    account = state.account.accrue(marks.gains)
-    view = View.of(marks, account.position, marks.book_pnl + account.pnl.sum(axis=0))
+    account, view = look(state.account, marks)
     order, memory = policy.order(view, state.memory)
     _check_shape(policy, jnp.shape(order.position), account.position.shape)
     traded = frictions.trade(account, order.position, marks)
@@ -60,10 +65,14 @@ def rollout(
 
     steps = marks.steps
     state, records = jax.lax.scan(advance, start(policy, marks.on(0)), jnp.arange(steps))
-    last = marks.on(steps)
+    return finish(frictions, state, marks.on(steps)), records
+
+
+def finish(frictions: Frictions, state: State, last: Marks) -> Outcome:
+    """Accrue to the horizon, and close."""
     account = frictions.close(state.account.accrue(last.gains), last)
     pnl = last.book_pnl + account.pnl.sum(axis=0)
-    return Outcome(pnl, account.costs.sum(axis=0), account.trades.sum(axis=0)), records
+    return Outcome(pnl, account.costs.sum(axis=0), account.trades.sum(axis=0))
 
 
 @compiled

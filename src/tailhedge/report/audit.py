@@ -8,6 +8,7 @@ from tailhedge.report.page import Section, Text
 from tailhedge.report.table import Column, Table, Tone
 
 _TONES: dict[str, Tone] = {"ok": "good", "dead": "bad", "saturated": "bad"}
+STATUS = Column("status", tone=lambda status: _TONES.get(status, "warning"))
 
 
 def alarms(terms: Sequence[Term]) -> list[str]:
@@ -23,7 +24,7 @@ def alarms(terms: Sequence[Term]) -> list[str]:
 def audit_table(terms: Sequence[Term], title: str = "Conditional terms") -> Table:
     columns = [
         Column("term"),
-        Column("status", tone=lambda status: _TONES.get(status, "warning")),
+        STATUS,
         Column("active", percent),
         Column("share of"),
         Column("mean size", "{:.3g}".format),

@@ -1,39 +1,19 @@
 """The spread across training seeds, which intervals over paths do not cover."""
 
 import dataclasses
-import statistics
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score
+from tailhedge.spread import Figures, spread
 from tailhedge.studies.fit import fit
 from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.run import Run
 
 MAX_SEEDS = 1000
-
-Figures = Mapping[str, Mapping[str, float]]
-"""By strategy, then by statistic."""
-
-
-def spread(by_seed: Mapping[int, Figures]) -> dict[str, Any]:
-    """Any learner's figures for two or more seeds, as `rows` and their `spread`."""
-
-    def describe(name: str, key: str) -> dict[str, float]:
-        values = [figures[name][key] for figures in by_seed.values()]
-        mean, std = statistics.fmean(values), statistics.stdev(values)
-        return {"mean": mean, "std": std, "min": min(values), "max": max(values)}
-
-    first = next(iter(by_seed.values()))
-    return {
-        "rows": [{"seed": seed, "strategies": figures} for seed, figures in by_seed.items()],
-        "spread": {name: {key: describe(name, key) for key in first[name]} for name in first},
-    }
 
 
 def repeat(run: Run, seeds: int, *, progress: Progress = quiet) -> Run:
