@@ -24,9 +24,17 @@ from .hedging.policies import WhalleyWilmott as WhalleyWilmott
 from .hedging.problem import Problem as Problem
 from .hedging.recipe import Training as Training
 from .limits import Limits as Limits
+from .markets import CIR as CIR
+from .markets import GARCH as GARCH
 from .markets import GBM as GBM
 from .markets import Heston as Heston
+from .markets import Kou as Kou
+from .markets import LocalVolatility as LocalVolatility
 from .markets import Market as Market
+from .markets import Merton as Merton
+from .markets import RoughBergomi as RoughBergomi
+from .markets import StoredPaths as StoredPaths
+from .markets import Vasicek as Vasicek
 from .report.hedge.run import hedge_report as hedge_report
 from .report.hedge.sweep import sweep_report as sweep_report
 from .risk import OCE as OCE

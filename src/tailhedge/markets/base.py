@@ -2,9 +2,12 @@
 
 import abc
 import dataclasses
+import functools
+import operator
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +20,8 @@ from tailhedge.spec.fields import Positive, Rate
 from tailhedge.spec.part import Part
 
 State = Mapping[str, Any]
-"""Each series on one date, with shape (paths,), or (assets, paths) for several assets."""
+"""Each series on one date, with shape (paths,), or (assets, paths) for several assets.
+`marking_volatility` is also told `time`, the years since the start, and `dt`, those in a step."""
 
 
 class OptionPricer(Protocol):
@@ -78,6 +82,18 @@ class Market(Part):
         """What a policy should see besides spot and `marking_volatility`."""
         return [state[name] for name in self.series if name != "spot"]
 
+    def income(self, asset: int = 0) -> Any:
+        """The yield that holding an asset earns."""
+        return self.dividend
+
+    def anchor(self, years: Any) -> Any:
+        """The part of the forward price `years` ahead that does not move with today's price."""
+        return 0.0
+
+    def resolved(self, schedule: Schedule) -> Self:
+        """This market with its defaults spelt out. `SpecError` if the schedule does not suit it."""
+        return self
+
     def risk_neutral(self) -> Self | None:
         """The law that gives fair values. With none, a book is dealt at its opening marks."""
         return None
@@ -98,15 +114,42 @@ class Market(Part):
         """This market with its volatility times a factor. `SpecError` says why there is none."""
         if "volatility" not in (field.name for field in dataclasses.fields(self)):
             raise SpecError("market", f"{type(self).__name__} has no `volatility` field to scale")
-        return self.replace(volatility=volatility * vars(self)["volatility"])
+        return self.scaled(volatility=volatility)
+
+    def scaled(self, **factors: float) -> Self:
+        """A copy with the numbers under each named key multiplied by a factor."""
+        return self.replace(
+            **{
+                key: jax.tree.map(functools.partial(operator.mul, factor), getattr(self, key))
+                for key, factor in factors.items()
+            }
+        )
 
 
-def compound(spot: Any, log_returns: Array) -> Array:
-    """Prices of shape (paths, steps + 1) from log returns of shape (steps, paths)."""
+class Equity(Market):
+    """A price that can be bought and held, and that offers no edge unless given a `drift`."""
 
-    # On CPU this scan is ten times faster than cumsum.
-    def add(total: Array, term: Array) -> tuple[Array, Array]:
-        return total + term, total
+    drift: Rate | None = eqx.field(default=None, kw_only=True)
+    """The expected growth rate of the price. Default: `rate - dividend`."""
 
-    last, earlier = jax.lax.scan(add, jnp.zeros_like(log_returns[0]), log_returns)
-    return jnp.swapaxes(spot * jnp.exp(jnp.concatenate([earlier, last[None]])), 0, 1)
+    @property
+    def carry(self) -> Any:
+        """The growth rate of forward prices."""
+        return self.rate - column(self.dividend)
+
+    @property
+    def growth(self) -> Any:
+        return self.carry if self.drift is None else column(self.drift)
+
+    def risk_neutral(self) -> Self:
+        return self.replace(drift=None)
+
+
+def namespace(*values: Any) -> Any:
+    """JAX if any value is its own, else NumPy, which needs no compiling."""
+    return jnp if any(isinstance(x, jax.Array) for x in jax.tree.leaves(values)) else np
+
+
+def column(value: Any) -> Any:
+    """A key with one number for each asset, shaped to broadcast against (assets, paths)."""
+    return namespace(value).asarray(value)[:, None] if isinstance(value, tuple) else value

@@ -1,0 +1,25 @@
+"""Kinds of number that several markets take."""
+
+from typing import Annotated, Any
+
+from pydantic import Discriminator, Field, GetPydanticSchema, Tag
+
+from tailhedge.spec.fields import fraction_below
+
+MAX_ASSETS = 32
+
+Variance = Annotated[float, Field(ge=0), fraction_below(4, "write 0.04 for a volatility of 20%")]
+Correlation = Annotated[float, Field(ge=-1, le=1)]
+Reversion = Annotated[float, Field(ge=0, le=1000)]
+VolOfVol = Annotated[float, Field(ge=0), fraction_below(20, "write 0.5 for 50%")]
+Substeps = Annotated[int, Field(gt=0, le=1000)]
+
+
+def one_or_list(one: Any, item: Any = None) -> GetPydanticSchema:
+    """One value for all assets or a list with an item for each. Errors speak of the form given."""
+    items = Annotated[tuple[item or one, ...], Field(min_length=1, max_length=MAX_ASSETS)]  # type: ignore[valid-type]
+    either = Annotated[
+        Annotated[one, Tag("one")] | Annotated[items, Tag("list")],  # type: ignore[valid-type]
+        Discriminator(lambda value: "list" if isinstance(value, list | tuple) else "one"),
+    ]
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(either))
