@@ -45,7 +45,7 @@ class Tabulated(th.Market):
 
 def test_a_scenario_with_no_meaning_is_left_out_with_its_reason(small_run):
     spec = small_run.spec.replace(market=Tabulated(), costs=th.Costs())
-    scenarios = SCENARIOS[1:]
+    scenarios = [scenario for scenario in SCENARIOS[1:] if not scenario.overlay]
     found = th.stress(dataclasses.replace(small_run.fit, spec=spec), scenarios)
     assert not found.scores
     assert "no `volatility` field" in found.left_out[f"volatility {TIMES} 1.5"]

@@ -1,6 +1,7 @@
 """Hedge instruments. Each is traded at its true price under the market, never at a proxy."""
 
 import abc
+import math
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import equinox as eqx
@@ -55,6 +56,10 @@ class Hedge(Part):
         """The yield that holding it earns, and the rate at which its price is financed."""
         return 0.0, market.rate
 
+    def rent(self, market: Market, dt: float) -> float:
+        """What it costs to hold over a step, whatever its price."""
+        return 0.0
+
     def pricer(self, market: Market, schedule: Schedule) -> Any:
         """Whatever `quote` needs, made once. `SpecError` if the market has no true price."""
         return None
@@ -77,7 +82,10 @@ class Spot(Hedge):
     tag: ClassVar[str] = "spot"
 
     def carry(self, market: Market) -> tuple[float, float]:
-        return market.dividend, market.rate
+        return market.income(self.asset), market.rate
+
+    def rent(self, market: Market, dt: float) -> float:
+        return market.anchor(dt) * math.exp(market.income(self.asset) * dt)
 
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         return Quote(now.spot, 1.0, 1.0)
@@ -94,9 +102,12 @@ class Future(Hedge):
     def carry(self, market: Market) -> tuple[float, float]:
         return 0.0, 0.0
 
+    def pricer(self, market: Market, schedule: Schedule) -> Market:
+        return market
+
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
-        basis = jnp.exp((now.rate - now.dividend) * years_left)
-        return Quote(now.spot * basis, basis, 1 / basis)
+        basis = jnp.exp((now.rate - pricer.income(self.asset)) * years_left)
+        return Quote(now.spot * basis + pricer.anchor(years_left), basis, 1 / basis)
 
 
 class VarianceSwapHedge(Hedge):

@@ -15,7 +15,7 @@ from tailhedge.compute.streams import Stream
 from tailhedge.contracts.legs import Leg, Setting, Valuer
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.markets.base import Market, State
+from tailhedge.markets.base import Market, State, column
 from tailhedge.schedule import Schedule
 from tailhedge.spec.part import is_builtin, under
 from tailhedge.valuation.greeks import Conditions
@@ -42,24 +42,35 @@ class Today(NamedTuple):
     step: Any
     state: State
 
+    def volatility(self, years: Any) -> Any:
+        """Of each asset, for an option with `years` left."""
+        clock = {"time": self.step * self.dt, "dt": self.dt}
+        return self.market.marking_volatility({**self.state, **clock}, years)
+
     def conditions(self, weights: Any, expiry: Any) -> Conditions:
         """Of a contract on a weighted sum of the assets, which is taken to be lognormal."""
         # An expired contract is valued a step from expiry and masked, which keeps NaN out.
         xp = self.state["spot"].__array_namespace__()
         years, spot = xp.maximum(expiry - self.step, 1) * self.dt, self.state["spot"]
-        volatility = self.market.marking_volatility(self.state, years)
+        volatility, dividend = self.volatility(years), column(self.market.dividend)
         if self.market.assets > 1:
             parts = weights[:, None] * spot
             spot, risks = parts.sum(axis=0), parts * volatility
+            dividend = (parts * dividend).sum(axis=0) / spot if np.ndim(dividend) else dividend
             pairs = xp.asarray(self.market.correlations())[:, :, None] * risks * risks[:, None]
             volatility = xp.sqrt(xp.maximum(pairs.sum(axis=(0, 1)) / spot**2, 1e-8))
-        rates = self.market.rate, self.market.dividend
+        rates = self.market.rate, dividend
         return Conditions(spot, volatility, years, *rates, self.step, self.dt)
 
-    def markable(self, now: Conditions) -> Conditions:
+    def markable(self, now: Conditions, european: bool) -> Conditions:
         """Black-Scholes proxies need a price above zero."""
         if self.market.positive:
             return now
+        if european:
+            # This price and yield give a reverting market's forward, and its slope too.
+            income = self.market.income()
+            shift = self.market.anchor(now.years) * jnp.exp((income - now.rate) * now.years)
+            now = now._replace(spot=now.spot + shift, dividend=income)
         return now._replace(spot=jnp.maximum(now.spot, 1e-3 * abs(self.market.spot)))
 
 
@@ -79,7 +90,7 @@ class Holding(eqx.Module):
         memory = self.leg.remember(memory, now)
         size, alive = self.leg.quantity * self.leg.multiplier, today.step < self.expiry
         paid = jnp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
-        now = today.markable(now)
+        now = today.markable(now, self.leg.exact)
         greeks = self.valuer.greeks(memory, now)
 
         def held(values: Any) -> Array:

@@ -31,6 +31,8 @@ class Instruments(eqx.Module):
     """A column: what each earns over a step, as a share of its new price."""
     financing: Any
     """A column: what each costs to hold over a step, as a share of its old price."""
+    rent: Any
+    """A column: what each costs to hold over a step, whatever its price."""
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -40,7 +42,8 @@ class Instruments(eqx.Module):
                 pricers.append(hedge.pricer(market, schedule))
         expiries = tuple(float(hedge.last_step(schedule)) for hedge in problem.hedges)
         carry = np.expm1(np.array([hedge.carry(market) for hedge in problem.hedges]) * schedule.dt)
-        return cls(problem.hedges, tuple(pricers), expiries, carry[:, :1], carry[:, 1:])
+        rent = np.array([[h.multiplier * h.rent(market, schedule.dt)] for h in problem.hedges])
+        return cls(problem.hedges, tuple(pricers), expiries, carry[:, :1], carry[:, 1:], rent)
 
     def quotes(self, today: Today) -> list[Quote]:
         quotes = []
@@ -55,7 +58,7 @@ class Instruments(eqx.Module):
 
     def gains(self, prices: Array, previous: Array) -> Array:
         """What one unit earned over the last step, in today's money."""
-        return prices - previous + (self.income * prices - self.financing * previous)
+        return prices - previous + (self.income * prices - self.financing * previous - self.rent)
 
     def ratios(self, book: Exposure, quotes: list[Quote]) -> Ratios:
         """On each asset, the first linear hedge takes the delta and the first other, the vega."""

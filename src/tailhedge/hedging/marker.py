@@ -100,7 +100,7 @@ class Marker(eqx.Module):
             spot=spots[0],
             last_return=self._log_ratio(spots[0], memory.spot),
             log_moneyness=self._log_ratio(spots[0], self.strike),
-            volatilities=self.market.marking_volatility(state, years) * jnp.ones_like(spots),
+            volatilities=today.volatility(years) * jnp.ones_like(spots),
             state=jnp.concatenate([path_state, *other_state]),
             book_pnl=cash + date.growth * book.value,
             prices=prices,

@@ -59,9 +59,6 @@ class Training(Part):
     """From Python: an Optax optimiser, in place of Adam and its learning rate."""
 
     def check(self) -> None:
-        for key in ("split", "epochs"):
-            if self.paths is None and getattr(self, key) is not None:
-                raise SpecError(key, "this is for stored paths; set training.paths too")
         if self.epochs is not None and self.iterations is not None:
             raise SpecError("epochs", "give either this or training.iterations")
         if self.split is not None and not math.isclose(sum(self.split), 1, abs_tol=1e-6):
@@ -80,6 +77,11 @@ class Training(Part):
 
     def resolved(self, policy: Policy, risk: RiskMeasure, ranged: bool = False) -> Self:
         """A copy with every default spelt out."""
+        for key in ("split", "epochs"):
+            if self.paths is None and getattr(self, key) is not None:
+                raise SpecError(
+                    f"training.{key}", "this is for stored paths; set training.paths too"
+                )
         if self.threshold == "learned" and not isinstance(risk, CVaR):
             raise SpecError("training.threshold", "'learned' is only for risk.measure = 'cvar'")
         effort = EFFORTS[self.effort]

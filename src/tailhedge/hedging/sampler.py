@@ -11,7 +11,8 @@ from jax import Array
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
-from tailhedge.markets import Market
+from tailhedge.markets import Market, StoredPaths
+from tailhedge.markets.overlays import Overlay, overlaid
 from tailhedge.markets.paths import Paths, check_paths
 from tailhedge.schedule import Schedule
 from tailhedge.spec.part import is_builtin
@@ -33,6 +34,8 @@ class Sampler:
     """What to keep of the paths. Default: the market's state."""
     paths: int = 0
     """In a block. Default: `block_size`."""
+    overlay: Overlay | None = None
+    """A stress laid over the market's paths."""
 
     @property
     def size(self) -> int:
@@ -42,7 +45,15 @@ class Sampler:
         return range(math.ceil(paths / self.size))
 
     def block(self, stream: Stream, index: int) -> Paths:
+        paths = self._block(stream, index)
+        if self.overlay is None:
+            return paths
+        return overlaid(self.overlay, stream.key(self.seed, index), paths, self.schedule.dt)
+
+    def _block(self, stream: Stream, index: int) -> Paths:
         key, series = stream.key(self.seed, index), self.series or self.market.series
+        if isinstance(self.market, StoredPaths):
+            return self.market.block(stream, key, self.schedule, index, self.size)
         if is_builtin(self.market):
             return _simulate(self.market, key, self.schedule, self.size, series)
         # A user's market runs as it is, so it may use NumPy.

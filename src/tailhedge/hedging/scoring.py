@@ -87,6 +87,7 @@ def simulate_strategies(
         marks = marker(sampler.block(stream, index))
         return [checked_outcome(policy, frictions, marks) for policy in strategies.values()]
 
+    paths = int(min(paths, sampler.market.available(stream)))
     pnl = np.empty((len(strategies), paths), jax.dtypes.canonicalize_dtype(float))
     sums = np.zeros((len(strategies), 2))
     for index, results in enumerate(ahead(hedge, sampler.blocks_for(paths))):

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+import math
 import operator
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol, Self
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.streams import Stream
 from tailhedge.errors import SpecError
 from tailhedge.markets.paths import Paths
 from tailhedge.schedule import Schedule
@@ -89,6 +91,10 @@ class Market(Part):
     def anchor(self, years: Any) -> Any:
         """The part of the forward price `years` ahead that does not move with today's price."""
         return 0.0
+
+    def available(self, stream: Stream) -> float:
+        """How many different paths a stream can give."""
+        return math.inf
 
     def resolved(self, schedule: Schedule) -> Self:
         """This market with its defaults spelt out. `SpecError` if the schedule does not suit it."""

@@ -1,5 +1,6 @@
 """Kinds of number that several markets take."""
 
+from types import GenericAlias
 from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, GetPydanticSchema, Tag
@@ -7,6 +8,7 @@ from pydantic import Discriminator, Field, GetPydanticSchema, Tag
 from tailhedge.spec.fields import fraction_below
 
 MAX_ASSETS = 32
+_LENGTH = Field(min_length=1, max_length=MAX_ASSETS)
 
 Variance = Annotated[float, Field(ge=0), fraction_below(4, "write 0.04 for a volatility of 20%")]
 Correlation = Annotated[float, Field(ge=-1, le=1)]
@@ -17,9 +19,10 @@ Substeps = Annotated[int, Field(gt=0, le=1000)]
 
 def one_or_list(one: Any, item: Any = None) -> GetPydanticSchema:
     """One value for all assets or a list with an item for each. Errors speak of the form given."""
-    items = Annotated[tuple[item or one, ...], Field(min_length=1, max_length=MAX_ASSETS)]  # type: ignore[valid-type]
-    either = Annotated[
-        Annotated[one, Tag("one")] | Annotated[items, Tag("list")],  # type: ignore[valid-type]
-        Discriminator(lambda value: "list" if isinstance(value, list | tuple) else "one"),
-    ]
+    many: Any = Annotated[GenericAlias(tuple, (item or one, ...)), _LENGTH, Tag("list")]
+    either: Any = Annotated[Annotated[one, Tag("one")] | many, Discriminator(_form)]
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(either))
+
+
+def _form(value: Any) -> str:
+    return "list" if isinstance(value, list | tuple) else "one"

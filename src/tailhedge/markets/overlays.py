@@ -13,7 +13,7 @@ from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, compound, running_sum
 
 Overlay = Callable[[Array, Array, float], Array]
-"""New log returns from a key, the old ones with dates first and paths last, and the step in years."""
+"""New log returns from a key, the old ones (dates first, paths last) and the step in years."""
 
 _CLUSTERS = GARCH(long_run_variance=1.0, alpha=0.05, gamma=0.20, beta=0.83)
 
@@ -30,7 +30,7 @@ def jumps(key: Array, returns: Array, dt: float) -> Array:
 
 
 def clustering(key: Array, returns: Array, dt: float) -> Array:
-    """Each move is scaled by a GJR-GARCH volatility of the moves before it, whose mean square is 1."""
+    """Each move is scaled by a GJR-GARCH volatility of those before it, with mean square 1."""
     moves = jnp.expm1(returns)
     usual = moves.mean(axis=-1, keepdims=True)
     shocks = (moves - usual) / jnp.maximum(moves.std(axis=-1, keepdims=True), 1e-12)

@@ -20,7 +20,7 @@ MAX_STEPS = 2048
 
 
 class RoughBergomi(Equity):
-    """v(t) = variance exp(vol_of_vol Y(t) - vol_of_vol² Var Y(t) / 2), with Var Y(t) = t^(2 hurst)."""
+    """v(t) = variance exp(Y(t) - Var Y(t) / 2), where Var Y(t) = vol_of_vol² t^(2 hurst)."""
 
     tag: ClassVar[str] = "rough_bergomi"
     series: ClassVar[tuple[str, ...]] = ("spot", "variance")

@@ -20,7 +20,7 @@ from tailhedge.markets.gbm import GBM
 from tailhedge.markets.paths import Paths, check_paths, read_paths
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Count, Positive, Share, Volatility
-from tailhedge.spec.part import runtime
+from tailhedge.spec.part import runtime, under
 
 _PART = {Stream.VALIDATION: 1, Stream.STUDY: 1, Stream.TEST: 2}
 """Every other stream reads the training part."""
@@ -114,9 +114,16 @@ class StoredPaths(Correlated):
     def available(self, stream: Stream) -> int:
         return self.parts[_PART.get(stream, 0)]
 
+    def block(self, stream: Stream, key: Array, schedule: Schedule, index: int, size: int) -> Paths:
+        if stream is not Stream.VALUATION:
+            return self.rows(stream, index * size + np.arange(size), schedule)
+        # Marks are fitted anew whenever a run is opened, so they cannot depend on the file.
+        return {"spot": self.proxy().simulate(key, schedule, size)["spot"]}
+
     def rows(self, stream: Stream, rows: np.ndarray, schedule: Schedule) -> Paths:
         """Rows of the stream's part. Past its end they start again, to fill a block."""
-        paths, digest = self._read(schedule)
+        with under("market"):
+            paths, digest = self._read(schedule)
         if digest != self.digest:
             raise SpecError(
                 "market.digest",
@@ -157,12 +164,12 @@ class StoredPaths(Correlated):
         shape = self.series, schedule.steps, self.assets
         if self.data is None and self.file is None:
             raise SpecError(
-                "market", "this run's paths were arrays; hand its market to tailhedge.load"
+                "data", "this run's paths were arrays; hand its market to tailhedge.load"
             )
         try:
             return _checked(self.data or self.file, self._stamp(), *shape)
         except InputError as error:
-            raise SpecError("market.data" if self.data else "market.file", str(error)) from None
+            raise SpecError("data" if self.data else "file", str(error)) from None
 
     def _stamp(self) -> tuple[int, int] | None:
         """What tells a file from an earlier one of the same name."""

@@ -27,6 +27,7 @@ from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import Totals, simulate_strategies, why_not_finite
 from tailhedge.hedging.training import History, Trainer, train, untrained_part
 from tailhedge.hedging.tuning import Risk, tune_whalley_wilmott
+from tailhedge.markets.overlays import Overlay
 from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
@@ -77,9 +78,15 @@ class Fit:
 
         return _tune_and(reuse, spec, Marker.of(spec), began)
 
-    def simulate(self, stream: Stream, paths: int, progress: Progress = quiet) -> dict[str, Totals]:
+    def simulate(
+        self, stream: Stream, paths: int, progress: Progress = quiet, overlay: Overlay | None = None
+    ) -> dict[str, Totals]:
         """Hedge with every strategy on the first `paths` of a stream."""
-        setting = self.spec.frictions, self.marker, self.sampler
+        setting = (
+            self.spec.frictions,
+            self.marker,
+            dataclasses.replace(self.sampler, overlay=overlay),
+        )
         report = functools.partial(progress, "Scoring")
         return simulate_strategies(self.strategies, *setting, stream, paths, report)
 

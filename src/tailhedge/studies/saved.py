@@ -36,7 +36,7 @@ def read(
     folder = storage.SavedFolder(path, KIND, FORMAT)
     table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
     spec, summary = Spec.from_table({**table, **own}), folder.json("summary.json")
-    spec = spec.replace(policy=spec.policy.resolved(spec))
+    spec = spec.replace(policy=spec.policy.resolved(spec)).with_market_resolved()
     marker, premium = dealt(spec, premium=Premium(**summary["valuation"]))
     rule = Rule.from_table(summary["rule"])
     skeleton = blank_policy(spec, marker.blank(8), rule)

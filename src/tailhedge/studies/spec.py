@@ -15,10 +15,11 @@ from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.ranges import Ranges, check_ranges
 from tailhedge.hedging.recipe import Training
 from tailhedge.hedging.sampler import block_size
+from tailhedge.markets import StoredPaths
 from tailhedge.spec.fields import Count, Seed
 from tailhedge.spec.files import read_spec
 from tailhedge.spec.keys import with_values
-from tailhedge.spec.part import Part
+from tailhedge.spec.part import Part, under
 
 DEFAULT_TEST_PATHS = 200_000
 
@@ -69,6 +70,27 @@ class Spec(Problem):
 
     def resolved(self) -> Self:
         """A copy with every default spelt out, once it is known to fit in memory."""
+        return self.with_market_resolved()._resolved()
+
+    def with_market_resolved(self) -> Self:
+        """Where the market is stored paths, their parts also size the training and the test."""
+        with under("market"):
+            market = self.market.resolved(self.schedule)
+        if not isinstance(market, StoredPaths):
+            return self.replace(market=market)
+        parts = market.parts
+        stored = {"paths": sum(parts), "split": tuple(part / sum(parts) for part in parts)}
+        for key, value in stored.items():
+            if getattr(self.training, key) not in (None, value):
+                raise SpecError(f"training.{key}", "the market's paths and market.split set this")
+        if self.ranges:
+            raise SpecError("ranges", "these need fresh paths, and this market's are stored")
+        if (tested := self.evaluation.paths or parts[2]) > parts[2]:
+            raise SpecError("evaluation.paths", f"the market has only {parts[2]:,} test paths")
+        training = self.training.replace(**stored)
+        return self.replace(market=market, training=training, evaluation=Evaluation(tested))
+
+    def _resolved(self) -> Self:
         training = self.training.resolved(self.policy, self.risk, ranged=bool(self.ranges))
         spec = self.replace(
             policy=self.policy.resolved(self),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import SpecError, TailhedgeError
 from tailhedge.hedging.scoring import Score
+from tailhedge.markets.overlays import Overlay, clustering, jumps
 from tailhedge.studies.fit import Fit
 from tailhedge.studies.intervals import Comparison, compare_risk
 from tailhedge.studies.spec import Spec
@@ -16,6 +17,8 @@ class Scenario(NamedTuple):
     name: str
     change: Callable[[Spec], Spec]
     """Gives the world to hedge in, or raises `SpecError` to say why there is none."""
+    overlay: Overlay | None = None
+    """What is then laid over its paths."""
 
 
 def volatility_times(factor: float) -> Scenario:
@@ -35,11 +38,22 @@ def costs_times(factor: float) -> Scenario:
     return Scenario(f"costs \N{MULTIPLICATION SIGN} {factor:g}", change)
 
 
+def overlaid_with(name: str, overlay: Overlay) -> Scenario:
+    def change(spec: Spec) -> Spec:
+        if not spec.market.positive:
+            raise SpecError("", "this market's prices can reach zero, so they have no returns")
+        return spec
+
+    return Scenario(name, change, overlay)
+
+
 SCENARIOS = [
     Scenario("as trained", lambda spec: spec),
     volatility_times(0.75),
     volatility_times(1.25),
     volatility_times(1.5),
+    overlaid_with("jumps", jumps),
+    overlaid_with("clustering", clustering),
     costs_times(2.0),
     costs_times(5.0),
 ]
@@ -63,10 +77,12 @@ def stress(fit: Fit, scenarios: Sequence[Scenario] = SCENARIOS, paths: int | Non
     """
     spec = fit.spec.replace(ranges=None)  # a stress may well leave them
     paths = paths or min(spec.test_paths, round(800 / min(spec.risk.tail_share, 0.05)), 2**16)
+    paths = int(min(paths, spec.market.available(Stream.STUDY)))
     found = Stress(paths, {}, {}, {})
-    for name, change in scenarios:
+    for name, change, overlay in scenarios:
         try:
-            results = dataclasses.replace(fit, spec=change(spec)).simulate(Stream.STUDY, paths)
+            changed = dataclasses.replace(fit, spec=change(spec))
+            results = changed.simulate(Stream.STUDY, paths, overlay=overlay)
         except TailhedgeError as error:
             found.left_out[name] = str(error)
             continue

@@ -28,7 +28,7 @@ class Axis(NamedTuple):
         spacing = float(np.log1p(max((high - low) / scale, 1e-3)) / (count - 1))
         return cls(low, scale, spacing), low + scale * np.expm1(spacing * np.arange(count))
 
-    def stencil(self, value: Any, count: int) -> tuple[Array, list[Array]]:
+    def stencil(self, value: Any, count: int) -> tuple[Any, list[Any]]:
         """The first of the four nearest nodes, and their weights in a cubic through them."""
         place = jnp.log(1 + jnp.maximum(value - self.low, 0) / self.scale) / self.spacing
         place = jnp.minimum(place, count - 1)
@@ -79,7 +79,8 @@ class TimeValueTable(eqx.Module):
         nearest = jax.lax.dynamic_slice_in_dim(self.values, first, 4).reshape(4, -1)
         today = jnp.matmul(jnp.stack(weights), nearest, precision="highest")
         first, across = self.distance.stencil(abs(log_moneyness), distances)
-        row, down = self.variance.stencil(variance, variances) if self.variance else (0, [1.0])
+        flat: tuple[Any, list[Any]] = 0, [1.0]
+        row, down = self.variance.stencil(variance, variances) if self.variance else flat
         corner = (2 * row + (log_moneyness > 0)) * distances + first
         total = sum(
             a
