@@ -1,11 +1,21 @@
+from .contracts import Asian as Asian
+from .contracts import Barrier as Barrier
+from .contracts import Basket as Basket
 from .contracts import Call as Call
 from .contracts import CallHedge as CallHedge
+from .contracts import Digital as Digital
 from .contracts import European as European
+from .contracts import FormulaLeg as FormulaLeg
+from .contracts import ForwardStart as ForwardStart
 from .contracts import Future as Future
 from .contracts import Leg as Leg
+from .contracts import Lookback as Lookback
+from .contracts import OneTouch as OneTouch
+from .contracts import PathPayoff as PathPayoff
 from .contracts import Put as Put
 from .contracts import PutHedge as PutHedge
 from .contracts import Spot as Spot
+from .contracts import VarianceSwap as VarianceSwap
 from .contracts import VarianceSwapHedge as VarianceSwapHedge
 from .costs import Costs as Costs
 from .data import read_prices as read_prices
@@ -67,3 +77,5 @@ from .studies.stress import stress as stress
 from .studies.sweep import Sweep as Sweep
 from .studies.sweep import sweep as sweep
 from .studies.trace import trace as trace
+from .valuation.calculator import black_scholes as black_scholes
+from .valuation.calculator import implied_volatility as implied_volatility

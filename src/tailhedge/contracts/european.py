@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from tailhedge.contracts.legs import Leg, Setting, Valuer
+from tailhedge.contracts.legs import Leg, Option, Setting, Valuer, sign_of
 from tailhedge.spec.fields import Positive
-from tailhedge.valuation.black_scholes import vanilla
-from tailhedge.valuation.greeks import Conditions, Greeks
+from tailhedge.spec.part import is_builtin
+from tailhedge.valuation.black_scholes import chance_in_the_money, vanilla
+from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
 from tailhedge.valuation.tabulated import PayoffTable
 
 
@@ -25,25 +26,33 @@ class European(Leg):
     def settle(self, memory: Any, now: Conditions) -> Array:
         return self.payoff(now.spot)
 
-    def valuer(self, setting: Setting) -> Valuer:
+    def valuer(self, setting: Setting) -> Valuer | None:
         return PayoffTable.of(self.payoff, setting.opening)
 
 
-class Vanilla(European):
-    sign: ClassVar[int]
+class Struck(European):
+    """A European payoff with a strike and a formula."""
 
     strike: Positive
-
-    def payoff(self, spot: Any) -> Array:
-        return jnp.maximum(self.sign * (spot - self.strike), 0)
 
     @property
     def plain(self) -> bool:
         """False for a subclass with another payoff, to which the formulas do not apply."""
-        return type(self).payoff is Vanilla.payoff
+        users = (cls for cls in type(self).__mro__ if not is_builtin(cls))
+        return not any(vars(cls).keys() & {"payoff", "settle"} for cls in users)
 
-    def valuer(self, setting: Setting) -> Valuer:
+    def valuer(self, setting: Setting) -> Valuer | None:
         return self if self.plain else super().valuer(setting)
+
+    @abc.abstractmethod
+    def greeks(self, memory: Any, now: Conditions) -> Greeks: ...
+
+
+class Vanilla(Struck):
+    sign: ClassVar[int]
+
+    def payoff(self, spot: Any) -> Array:
+        return jnp.maximum(self.sign * (spot - self.strike), 0)
 
     def greeks(self, memory: Any, now: Conditions) -> Greeks:
         return vanilla(self.sign, self.strike, now)
@@ -61,3 +70,21 @@ class Put(Vanilla):
 
     tag: ClassVar[str] = "put"
     sign: ClassVar[int] = -1
+
+
+class Digital(Struck):
+    """Pays 1 if the final price is strictly above (call) or below (put) the strike."""
+
+    tag: ClassVar[str] = "digital"
+
+    option: Option = "call"
+
+    def payoff(self, spot: Any) -> Array:
+        return (sign_of(self.option) * (spot - self.strike) > 0).astype(spot.dtype)
+
+    def greeks(self, memory: Any, now: Conditions) -> Greeks:
+        def value(now: Conditions) -> Array:
+            terms = sign_of(self.option), now.forward, self.strike, now.spread
+            return now.discount * chance_in_the_money(*terms)
+
+        return differentiate(value, now)

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import equinox as eqx
 import numpy as np
@@ -11,8 +11,16 @@ from pydantic import Field
 
 from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, Count, Positive
-from tailhedge.spec.part import Part
-from tailhedge.valuation.greeks import Conditions, Greeks
+from tailhedge.spec.part import Part, is_builtin
+from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
+
+Option = Literal["call", "put"]
+SIGNS = {"call": 1.0, "put": -1.0, "up": 1.0, "down": -1.0, "in": 1.0, "out": -1.0}
+
+
+def sign_of(word: Any) -> Any:
+    """A book swaps these words for their signs, so that calls and puts compile as one."""
+    return SIGNS[word] if isinstance(word, str) else word
 
 
 class Valuer(Protocol):
@@ -29,6 +37,8 @@ class Setting(NamedTuple):
     sample: Callable[[int], tuple[np.ndarray, np.ndarray]]
     """Gives that many risk-neutral training paths of the leg's underlying, and of its marking
     volatility, each of shape (steps + 1, paths)."""
+    horizon: int
+    """The steps of the whole schedule."""
 
 
 class Leg(Part):
@@ -37,6 +47,8 @@ class Leg(Part):
     selector: ClassVar[str] = "type"
     exact: ClassVar[bool] = False
     """Whether its marks are true prices in a lognormal market, and not proxies."""
+    needs_positive: ClassVar[bool] = False
+    """Whether its payoff has no meaning once the price is at or below zero."""
 
     quantity: Amount = eqx.field(kw_only=True)
     """Negative is short."""
@@ -45,6 +57,13 @@ class Leg(Part):
     multiplier: Positive = eqx.field(default=1.0, kw_only=True)
     asset: Annotated[int, Field(ge=0)] = eqx.field(default=0, kw_only=True)
     """Which of the market's assets it is written on, counting from 0."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        own = vars(cls).keys()
+        if not is_builtin(cls) and own & {"settle", "remember"} and not own & {"valuer", "value"}:
+            # An inherited formula would price the parent's payoff, not this one.
+            cls.valuer, cls.exact = Leg.valuer, False  # type: ignore[method-assign]
 
     def underlying(self, assets: int) -> np.ndarray:
         """The units of each asset in the price that this leg sees as `spot`."""
@@ -71,6 +90,20 @@ class Leg(Part):
         """The path state that a policy needs in order to hedge this leg."""
         return []
 
+    def valuer(self, setting: Setting) -> Valuer | None:
+        """What marks one unit before expiry. With none, a regression is fitted."""
+        return None
+
+
+class FormulaLeg(Leg):
+    """A leg with a value formula, from which autodiff gives the greeks."""
+
     @abc.abstractmethod
-    def valuer(self, setting: Setting) -> Valuer:
-        """What marks one unit before expiry."""
+    def value(self, memory: Any, now: Conditions) -> Array:
+        """Of one unit before expiry. Today's price is in `memory`, and `now.spot` moves after."""
+
+    def valuer(self, setting: Setting) -> Valuer | None:
+        return self
+
+    def greeks(self, memory: Any, now: Conditions) -> Greeks:
+        return differentiate(lambda moved: self.value(memory, moved), now)

@@ -12,7 +12,10 @@ from jax import Array
 
 from tailhedge.compute.jit import is_users
 from tailhedge.compute.streams import Stream
-from tailhedge.contracts.legs import Leg, Setting, Valuer
+from tailhedge.contracts.legs import SIGNS, Leg, Setting, Valuer
+from tailhedge.contracts.regressed import Regressed
+from tailhedge.contracts.tracing import check_traceable
+from tailhedge.errors import SpecError
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.markets.base import Market, State, column
@@ -177,6 +180,11 @@ def opening_state(market: Market, schedule: Schedule) -> State:
 def _holding(leg: Leg, problem: Problem, first: State, sample: Callable[[int], State]) -> Holding:
     market, dt, expiry = problem.market, problem.schedule.dt, problem.expiry(leg)
     weights = leg.underlying(market.assets)
+    if leg.needs_positive and not market.positive:
+        raise SpecError(
+            "type", f"this payoff needs prices above zero, which market.model = '{market.tag}' "
+            "does not keep to",
+        )  # fmt: skip
 
     def underlying(paths: int) -> tuple[np.ndarray, np.ndarray]:
         series = sample(paths)
@@ -187,9 +195,20 @@ def _holding(leg: Leg, problem: Problem, first: State, sample: Callable[[int], S
 
     opening = Today(market, dt, 0, first).conditions(weights, expiry)
     opening = Conditions(*(float(np.ravel(value)[0]) for value in opening))
-    holding = Holding(leg, leg.valuer(Setting(opening, expiry, underlying)), expiry, weights)
-    # Steps are compared, never used as shapes, so as floats they can change without recompiling.
-    return jax.tree.map(lambda x: float(x) if type(x) is int else x, holding, is_leaf=is_users)
+    setting = Setting(opening, expiry, underlying, problem.schedule.steps)
+    if not is_builtin(leg):
+        check_traceable(leg, setting)
+    valuer = leg.valuer(setting)
+    if valuer is None:
+        leg = valuer = Regressed.of(leg, setting)
+    return jax.tree.map(_as_number, Holding(leg, valuer, expiry, weights), is_leaf=is_users)
+
+
+def _as_number(leaf: Any) -> Any:
+    """Steps and sides set no shape, so as floats they can change without recompiling."""
+    if isinstance(leaf, str):
+        return SIGNS.get(leaf, leaf)
+    return float(leaf) if type(leaf) is int else leaf
 
 
 def _likeness(holding: Holding) -> Any:

@@ -1,6 +1,7 @@
-"""Black-Scholes values and greeks of European calls and puts."""
+"""Black-Scholes values of calls, puts and digitals. `sign` is 1 for a call and -1 for a put."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -19,8 +20,28 @@ def normal_pdf(x: Array) -> Array:
     return jnp.exp(-x * x / 2) / math.sqrt(2 * math.pi)
 
 
+def tail_cdf(x: Array) -> Array:
+    """`normal_cdf`, accurate relative to its size however small that is."""
+    return 0.5 * jax.lax.erfc(-x / math.sqrt(2))
+
+
+def black(
+    sign: Any, forward: Any, strike: Any, spread: Any, cdf: Callable[[Array], Array] = normal_cdf
+) -> Array:
+    """The mean payoff of an option on a lognormal amount. A strike under zero is sure to be met."""
+    d1 = jnp.log(forward / jnp.where(strike > 0, strike, forward)) / spread + spread / 2
+    value = sign * (forward * cdf(sign * d1) - strike * cdf(sign * (d1 - spread)))
+    return jnp.where(strike > 0, value, (1 + sign) / 2 * (forward - strike))
+
+
+def chance_in_the_money(
+    sign: Any, forward: Any, strike: Any, spread: Any, cdf: Callable[[Array], Array] = normal_cdf
+) -> Array:
+    return cdf(sign * (jnp.log(forward / strike) / spread - spread / 2))
+
+
 def vanilla(sign: Any, strike: Any, now: Conditions) -> Greeks:
-    """`sign` is 1 for a call and -1 for a put."""
+    """Written out, because most runs mark nothing else and this compiles fastest."""
     spread = now.spread
     d1 = jnp.log(now.forward / strike) / spread + spread / 2
     d2 = d1 - spread

@@ -1,7 +1,9 @@
 """What a valuer is told, and what it answers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -33,6 +35,11 @@ class Conditions(NamedTuple):
         """The standard deviation of the log price at expiry."""
         return self.volatility * jnp.sqrt(self.years)
 
+    @property
+    def steps_left(self) -> Array:
+        """The dates still to be observed, the expiry among them."""
+        return jnp.maximum(jnp.round(self.years / self.dt), 1)
+
 
 class Greeks(NamedTuple):
     """A value and its derivatives by spot and by volatility (1.0 is 100 points)."""
@@ -42,3 +49,21 @@ class Greeks(NamedTuple):
     gamma: Any
     vega: Any
     vanna: Any
+
+
+def sensitivity(function: Callable[[Conditions], Any], now: Conditions, key: str) -> Any:
+    """The function's result and its derivative by one of the conditions, for every path."""
+    at = jnp.asarray(getattr(now, key), float)
+    return jax.jvp(lambda x: function(now._replace(**{key: x})), (at,), (jnp.ones_like(at),))
+
+
+def differentiate(value: Callable[[Conditions], Array], now: Conditions) -> Greeks:
+    """The greeks of a value formula, by forward-mode autodiff."""
+
+    def with_delta(now: Conditions) -> tuple[Array, Array]:
+        return sensitivity(value, now, "spot")
+
+    # The compiler merges what the two passes have in common.
+    (price, delta), (_, gamma) = sensitivity(with_delta, now, "spot")
+    vega, vanna = sensitivity(with_delta, now, "volatility")[1]
+    return Greeks(price, delta, gamma, vega, vanna)

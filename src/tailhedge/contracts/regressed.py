@@ -1,0 +1,79 @@
+"""A leg with no formula, paired with the regression that marks it."""
+
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from tailhedge.compute.jit import compiled
+from tailhedge.contracts.legs import Leg, Setting
+from tailhedge.contracts.tracing import check_traceable
+from tailhedge.errors import SpecError
+from tailhedge.valuation.greeks import Conditions, Greeks
+from tailhedge.valuation.regression import Regression, fitting_paths
+from tailhedge.valuation.summary import Summary
+
+
+class Regressed(Leg):
+    """Its memory is the leg's own and a summary of the path."""
+
+    leg: Leg
+    steps: float
+    regression: Any = None
+    identity: object = eqx.field(default_factory=object, static=True)
+    """Forces a new compilation: the same function may read a variable that has since changed."""
+
+    @classmethod
+    def of(cls, leg: Leg, setting: Setting) -> Self:
+        check_traceable(leg, setting)
+        spots, volatilities = setting.sample(fitting_paths(setting.steps))
+        bare = cls(leg, setting.steps, quantity=leg.quantity, multiplier=leg.multiplier)
+        dates = setting.opening._replace(spot=spots, volatility=volatilities)
+        payoffs, features = jax.device_get(_walk(bare, dates, setting.horizon))
+        if not (np.isfinite(payoffs).all() and np.isfinite(features).all()):
+            raise SpecError(
+                "", "the payoff or a feature is NaN or infinite on some paths"
+            )
+        return bare.replace(regression=Regression.fit(dates, payoffs, features))
+
+    def first_memory(self, spot: Array, steps: int) -> tuple[Any, Summary]:
+        return self.leg.first_memory(spot, steps), Summary.first(spot)
+
+    def remember(self, memory: Any, now: Conditions) -> tuple[Any, Summary]:
+        summary = memory[1].after(now.spot, self.regression.on(now.step).loading)
+        return self.leg.remember(memory[0], now), summary
+
+    def settle(self, memory: Any, now: Conditions) -> Array:
+        def paid() -> Array:
+            return self.leg.settle(memory[0], now).astype(now.spot.dtype)
+
+        return jax.lax.cond(now.step == self.steps, paid, lambda: jnp.zeros_like(now.spot))
+
+    def features(self, memory: Any, now: Conditions) -> list[Array]:
+        return [*self.leg.features(memory[0], now), *memory[1].features]
+
+    def greeks(self, memory: Any, now: Conditions) -> Greeks:
+        return self.regression.greeks(memory[1], self.leg.features(memory[0], now), now)
+
+
+@compiled
+def _walk(bare: Regressed, dates: Conditions, horizon: int) -> tuple[Array, Array]:
+    """Each path's payoff, and the leg's features with shape (dates, features, paths)."""
+    leg, steps = bare.leg, len(dates.spot) - 1
+
+    def on(step: Any) -> Conditions:
+        years = jnp.maximum(steps - step, 1) * dates.dt
+        today = dates.spot[step], dates.volatility[step], years
+        return Conditions(*today, dates.rate, dates.dividend, step, dates.dt)
+
+    def see(memory: Any, step: Array) -> tuple[Any, Array]:
+        memory = leg.remember(memory, on(step))
+        rows = (row[None] for row in leg.features(memory, on(step)))
+        return memory, jnp.concatenate([dates.spot[:0], *rows])
+
+    first = leg.first_memory(dates.spot[0], horizon)
+    memory, features = jax.lax.scan(see, first, jnp.arange(steps + 1))
+    return leg.settle(memory, on(steps)), features
