@@ -19,9 +19,8 @@ _NOT_TRACEABLE = (
 def check_traceable(leg: Leg, setting: Setting) -> None:
     def pay(spot: jax.Array) -> jax.Array:
         now = setting.opening._replace(spot=spot, step=jnp.asarray(setting.steps))
-        return jnp.asarray(
-            leg.settle(leg.remember(leg.first_memory(spot, setting.horizon), now), now)
-        )
+        memory = leg.remember(leg.first_memory(spot, setting.horizon), now)
+        return jnp.asarray(leg.settle(memory, now))
 
     try:
         paid = jax.eval_shape(pay, jax.ShapeDtypeStruct((_PATHS,), jnp.result_type(float)))

@@ -201,10 +201,10 @@ def _holding(leg: Leg, problem: Problem, first: State, sample: Callable[[int], S
     valuer = leg.valuer(setting)
     if valuer is None:
         leg = valuer = Regressed.of(leg, setting)
-    return jax.tree.map(_as_number, Holding(leg, valuer, expiry, weights), is_leaf=is_users)
+    return jax.tree.map(as_number, Holding(leg, valuer, expiry, weights), is_leaf=is_users)
 
 
-def _as_number(leaf: Any) -> Any:
+def as_number(leaf: Any) -> Any:
     """Steps and sides set no shape, so as floats they can change without recompiling."""
     if isinstance(leaf, str):
         return SIGNS.get(leaf, leaf)

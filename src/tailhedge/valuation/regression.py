@@ -122,7 +122,7 @@ def _state(summary: Summary, features: Sequence[Any], now: Conditions) -> Any:
     xp, (linear, below_high, above_low, squares) = now.spot.__array_namespace__(), summary.features
     rows = summary.spot, linear, below_high, above_low, summary.high, summary.low, squares
     return xp.stack(
-        [*rows, now.volatility + 0 * now.spot, *(row + 0 * now.spot for row in features)]
+        xp.broadcast_arrays(*rows, now.volatility, *features)
     )
 
 
