@@ -1,0 +1,72 @@
+"""The `[history]` table of a spec: which real prices to read, and how."""
+
+import dataclasses
+import datetime
+import importlib
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from tailhedge.errors import SpecError
+from tailhedge.spec.part import Part
+
+if TYPE_CHECKING:
+    from tailhedge.data import Prices
+
+
+class History(Part):
+    """A price file and the span to use. The keys after `end` are options of `read_prices`."""
+
+    prices: Path | None = None
+    sample: Literal["sp500", "nasdaq"] | None = None
+    """In place of `prices`: daily bars from 1999 to 2018 that the `arch` package ships."""
+    start: datetime.date | None = None
+    end: datetime.date | None = None
+    """The last day used, in full."""
+    duplicates: Literal["first", "last"] | None = None
+    day_first: bool | None = None
+    date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    time_column: str | None = None
+    close_column: str | None = None
+    adjusted: bool = True
+    symbol: str | None = None
+    symbol_column: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+
+    def check(self) -> None:
+        if self.prices and self.sample:
+            raise SpecError("sample", "remove this key to read the file in `prices`")
+        if self.start and self.end and self.start > self.end:
+            raise SpecError("start", f"{self.start} is after the end, {self.end}")
+
+    def read(self, source: Any = None) -> "Prices":
+        """The bars from `start` to `end`. A path, a frame or `Prices` stands in for the file."""
+        from tailhedge.data import Prices, read_prices
+
+        if source is None:
+            source = self._own_source()
+        if not isinstance(source, Prices):
+            _, *options = inspect.signature(read_prices).parameters
+            source = read_prices(source, **{name: getattr(self, name) for name in options})
+        return self._within(source)
+
+    def _own_source(self) -> Any:
+        if self.sample:
+            return importlib.import_module(f"arch.data.{self.sample}").load()
+        if not self.prices:
+            raise SpecError("history.prices", "this key is required; name a file of prices")
+        return self.prices
+
+    def _within(self, prices: "Prices") -> "Prices":
+        first, last = (day and day.isoformat() for day in (self.start, self.end))
+        frame = prices.frame.loc[first:last]
+        if frame.empty:
+            span = " to ".join(prices.iso(prices.frame.index[i]) for i in (0, -1))
+            raise SpecError(
+                "history.start" if self.start else "history.end",
+                f"this leaves no bars; {prices.source} runs from {span}",
+            )
+        return dataclasses.replace(prices, frame=frame)
