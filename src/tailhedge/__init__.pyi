@@ -1,3 +1,18 @@
+from .agent.audit import AgentAudit as AgentAudit
+from .agent.audit import DeadTermError as DeadTermError
+from .agent.audit import audit_agent as audit_agent
+from .agent.reward import Reward as Reward
+from .agent.reward import RewardTerm as RewardTerm
+from .agent.run import AgentRun as AgentRun
+from .agent.run import load_agent as load_agent
+from .agent.run import train_agent as train_agent
+from .agent.spec import Agent as Agent
+from .agent.spec import AgentEvaluation as AgentEvaluation
+from .agent.spec import AgentSpec as AgentSpec
+from .agent.spec import load_agent_spec as load_agent_spec
+from .agent.sweep import sweep_agent as sweep_agent
+from .agent.trace import trace_agent as trace_agent
+from .audit import HealthyRange as HealthyRange
 from .contracts import Asian as Asian
 from .contracts import Barrier as Barrier
 from .contracts import Basket as Basket
@@ -33,6 +48,7 @@ from .hedging.policies import Shared as Shared
 from .hedging.policies import WhalleyWilmott as WhalleyWilmott
 from .hedging.problem import Problem as Problem
 from .hedging.recipe import Training as Training
+from .history import History as History
 from .limits import Limits as Limits
 from .markets import CIR as CIR
 from .markets import GARCH as GARCH
@@ -45,6 +61,8 @@ from .markets import Merton as Merton
 from .markets import RoughBergomi as RoughBergomi
 from .markets import StoredPaths as StoredPaths
 from .markets import Vasicek as Vasicek
+from .report.agent.pages import agent_report as agent_report
+from .report.agent.pages import agent_sweep_report as agent_sweep_report
 from .report.hedge.run import hedge_report as hedge_report
 from .report.hedge.sweep import sweep_report as sweep_report
 from .risk import OCE as OCE

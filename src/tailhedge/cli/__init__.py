@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tailhedge.cli import hedge, init, inspect, price, report, sweep
+from tailhedge.cli import agent, hedge, init, inspect, price, report, sweep
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(sweep.sweep)
 app.command()(price.price)
 app.command()(init.init)
 app.command()(inspect.inspect)
+app.add_typer(agent.app, name="agent")
 
 
 def main() -> None:

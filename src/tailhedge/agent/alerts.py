@@ -1,0 +1,66 @@
+"""Findings in words, from the audit and from training."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from tailhedge.audit import Status
+from tailhedge.figures import percent
+
+Level = Literal["note", "warning", "critical"]
+
+TAKEOVER = 0.95
+
+_ACTIVATION: dict[Status, tuple[Level, str]] = {
+    "dead": ("critical", "so no weight can make it teach anything"),
+    "rare": ("critical", "which is too seldom to learn from"),
+    "low": ("warning", "which is a weak signal"),
+    "saturated": ("warning", "so it hardly tells one bar from another"),
+}
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: str
+    subject: str
+    """The term or the action concerned, if any."""
+    level: Level
+    message: str
+
+    @property
+    def topic(self) -> tuple[str, str]:
+        """The same for alerts that differ only in their figures."""
+        return self.kind, self.subject
+
+
+def distinct(alerts: Iterable[Alert]) -> list[Alert]:
+    """The first on each topic."""
+    firsts: dict[tuple[str, str], Alert] = {}
+    for alert in alerts:
+        firsts.setdefault(alert.topic, alert)
+    return list(firsts.values())
+
+
+def activation_alert(name: str, status: Status, activation: float, of: str) -> Alert:
+    level, meaning = _ACTIVATION[status]
+    rate = f"it fires on {percent(activation)} of" if activation else "0 firings in the"
+    return Alert(status, name, level, f"{name} is {status}: {rate} {of}, {meaning}.")
+
+
+def takeover_alerts(shares: Mapping[str, float]) -> Iterator[Alert]:
+    """Masking makes BUY and SELL take turns, so an agent that always trades counts as one too."""
+    hold = shares["hold"]
+    for action, share in (("HOLD", hold), ("Trading", 1 - hold)):
+        if share >= TAKEOVER:
+            message = f"{action} has taken over: {share:.1%} of greedy actions on validation bars."
+            yield Alert("takeover", action.lower(), "warning", message)
+
+
+def drift_alerts(largest_q: float, largest_reward: float, discount: float) -> Iterator[Alert]:
+    bound = largest_reward / (1 - discount)
+    if largest_q > bound > 0:
+        message = (
+            f"|Q| has drifted to {largest_q:.3g}, past the {bound:.3g} that the rewards can sum "
+            "to. Lower agent.learning_rate or agent.discount, or set agent.double."
+        )
+        yield Alert("drift", "", "critical", message)

@@ -1,0 +1,119 @@
+"""What the agent sees of the market. A bar's features use that bar and earlier ones only."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from tailhedge.data import Prices
+from tailhedge.errors import SpecError
+from tailhedge.spec.part import suggest
+
+KEY = "agent.features"
+ROLLING = 20
+"""The bars over which volatility and usual volume are measured."""
+CLIP = 5.0
+"""Scaled features stop at this many standard deviations, so one crash cannot swamp the rest."""
+
+
+class Feature(NamedTuple):
+    series: Callable[[Prices], Sequence[pd.Series]]
+    earlier: int = 0
+    """The bars before its own that one value needs."""
+    windowed: bool = False
+    """Whether the agent sees the last `window` values, and not just the latest."""
+
+
+def _returns(prices: Prices) -> list[pd.Series]:
+    return [pd.Series(np.r_[np.nan, prices.log_returns()], prices.frame.index)]
+
+
+def _ohlc(prices: Prices) -> list[pd.Series]:
+    """From the previous close, by way of this bar's, so that a split moves none of them."""
+    (move,), close = _returns(prices), prices.frame["close"]
+    ratios = (_column(prices, name, "ohlc") / close for name in ("open", "high", "low"))
+    return [*(np.log(ratio.where(ratio > 0)) + move for ratio in ratios), move]
+
+
+def _volume(prices: Prices) -> list[pd.Series]:
+    size = np.log1p(_column(prices, "volume", "volume").clip(lower=0).ffill())
+    return [size - size.rolling(ROLLING).mean()]
+
+
+def _volatility(prices: Prices) -> list[pd.Series]:
+    return [np.sqrt((_returns(prices)[0] ** 2).rolling(ROLLING).mean())]
+
+
+def _time_of_day(prices: Prices) -> list[pd.Series]:
+    if not prices.intraday:
+        raise SpecError(KEY, f"time_of_day needs intraday bars, and {prices.source} has dates only")
+    times = prices.frame.index
+    angle = pd.Series(2 * np.pi * ((times - times.normalize()) / pd.Timedelta(days=1)), times)
+    return [np.sin(angle), np.cos(angle)]
+
+
+FEATURES = {
+    "returns": Feature(_returns, 1, windowed=True),
+    "ohlc": Feature(_ohlc, 1, windowed=True),
+    "volume": Feature(_volume, ROLLING - 1),
+    "volatility": Feature(_volatility, ROLLING),
+    "time_of_day": Feature(_time_of_day),
+}
+
+
+def _feature(name: str) -> Feature:
+    """Any other name is a column of the user's, whose last known value is seen."""
+    return FEATURES.get(name) or Feature(lambda prices: [_column(prices, name, name).ffill()])
+
+
+def _column(prices: Prices, column: str, feature: str) -> pd.Series:
+    if column in prices.frame:
+        return prices.frame[column]
+    if feature in FEATURES:
+        raise SpecError(KEY, f"{feature} needs a column for {column}; {prices.source} has none")
+    nearest = suggest(column, [*FEATURES, *prices.other_columns])
+    raise SpecError(
+        KEY, f"'{column}' is neither a feature nor a numeric column of {prices.source}; {nearest}"
+    )
+
+
+def bars_needed(names: Sequence[str], window: int) -> int:
+    """How many bars it takes for every feature of the last one to be known."""
+    return max(f.earlier + (window if f.windowed else 1) for f in map(_feature, names))
+
+
+def most_inputs(names: Sequence[str], window: int) -> int:
+    return sum(4 * window if _feature(name).windowed else 2 for name in names)
+
+
+def raw_features(
+    prices: Prices, names: Sequence[str], window: int, lag: int = 0
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each input with its feature's name, as known `lag` bars before each bar; NaN if unknown."""
+    for name in names:
+        feature = _feature(name)
+        for series in feature.series(prices):
+            for back in range(window if feature.windowed else 1):
+                yield name, series.shift(lag + back).to_numpy(np.float64)
+
+
+class Scaling(NamedTuple):
+    """The mean and standard deviation of an input, or of each, over the training span."""
+
+    mean: np.ndarray
+    std: np.ndarray
+
+    @classmethod
+    def fit(cls, name: str, training: np.ndarray) -> Self:
+        known = training[np.isfinite(training)]
+        if not len(known):
+            raise SpecError(KEY, f"'{name}' has no value anywhere in the training span")
+        # Nothing is learned about an input that never varies, so it must stay silent later.
+        varies = known.std() > 1e-12 * np.abs(known).max()
+        return cls(known.mean(), known.std() if varies else np.array(np.inf))
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        """An unknown value counts as the training mean."""
+        known = np.where(np.isfinite(raw), raw, self.mean)
+        return ((known - self.mean) / self.std).clip(-CLIP, CLIP).astype(np.float32)

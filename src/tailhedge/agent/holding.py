@@ -1,0 +1,43 @@
+"""Telling an agent that holds because trading does not pay from one that failed to learn."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tailhedge.agent.alerts import TAKEOVER, Alert
+from tailhedge.agent.dataset import Dataset
+from tailhedge.agent.play import Play
+from tailhedge.agent.scoring import Record
+
+
+def holding_alerts(data: Dataset, validation: Play) -> Iterator[Alert]:
+    """A second opinion, on the validation span, from a linear forecast on the same features."""
+    span = data.spans.validation
+    if Record.of(data, span, validation.position).has_edge():
+        return
+    if Record.of(data, span, _linear_positions(data)).has_edge():
+        message = (
+            "A linear forecast from the same features beats flat and long after costs on "
+            "validation bars, and the agent does not. Train for longer, or use less shaping."
+        )
+        yield Alert("missed_edge", "", "warning", message)
+        return
+    message = (
+        "Holding is the best policy found after costs: on validation bars, neither the agent nor "
+        "a linear forecast from the same features beats flat and long by more than noise."
+    )
+    if validation.shares["hold"] >= TAKEOVER and len(data.environment.terms) == 1:
+        message += " So the high share of HOLD is no fault."
+    yield Alert("holding_is_best", "", "note", message)
+
+
+def _linear_positions(data: Dataset) -> np.ndarray:
+    """Take the forecast's side when it covers the cost of a trade, and otherwise stay put."""
+    features, spans = np.asarray(data.environment.tape.features), data.spans
+    inputs, moves = features[spans.training.rows], data.moves[spans.training.rows]
+    ridge = 1e-3 * len(moves) * np.eye(inputs.shape[1])
+    slopes = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ moves.astype(np.float32))
+    forecast = features[spans.validation.rows] @ slopes
+    side = np.where(np.abs(forecast) > data.spec.costs.proportional, np.sign(forecast), np.nan)
+    return data.spec.agent.max_position * pd.Series(side).ffill().fillna(0).to_numpy()

@@ -1,0 +1,53 @@
+"""The Q-network."""
+
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from tailhedge.agent.actions import ACTIONS
+from tailhedge.agent.spec import Agent
+from tailhedge.compute.layers import Layer, dense_layers, forward
+
+
+@jax.custom_vjp
+def _product(weight: Array, inputs: Array) -> Array:
+    return jnp.matmul(weight, inputs, precision="highest")
+
+
+def _pull_back(operands: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+    # XLA hands a product with a transposed left side to its thread pool, which takes three
+    # times as long as the product. So the transpose is made first.
+    weight, inputs = operands
+    flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
+    return _product(slope, inputs.T), _product(flipped, slope)
+
+
+_product.defvjp(lambda *operands: (_product(*operands), operands), _pull_back)
+
+
+class _Dense(Layer):
+    def __call__(self, inputs: Array) -> Array:
+        return _product(self.weight, inputs) + self.bias[:, None]
+
+
+class QNetwork(eqx.Module):
+    """From observations of shape (inputs, n) to scaled values of shape (actions, n)."""
+
+    layers: tuple[Layer, ...]
+    dueling: bool = eqx.field(static=True)
+
+    @classmethod
+    def of(cls, agent: Agent, inputs: int, generator: np.random.Generator) -> Self:
+        widths = inputs, *agent.hidden, len(ACTIONS) + agent.dueling
+        return cls(dense_layers(widths, generator), agent.dueling)
+
+    def __call__(self, observation: Array) -> Array:
+        heads = forward([_Dense(*layer) for layer in self.layers], observation, jax.nn.relu)
+        if not self.dueling:
+            return heads
+        value, advantages = heads[:1], heads[1:]
+        return value + advantages - advantages.mean(axis=0, keepdims=True)

@@ -1,0 +1,39 @@
+"""What a run of the agent found, as plain values."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tailhedge.agent.alerts import Alert
+from tailhedge.agent.scoring import AgentScore
+from tailhedge.bootstrap import Lead
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One part of the test span, and the agent that was trained just before it."""
+
+    spans: dict[str, dict[str, int | str]]
+    net_return: dict[str, float]
+    """By strategy."""
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """Of the first seed, on the test span. No figure here chose anything."""
+
+    strategies: dict[str, AgentScore]
+    actions: dict[str, float]
+    against: dict[str, Lead]
+    edge: bool
+    """Whether the agent beat both flat and long by more than noise."""
+    q_spread: float
+    seeds: dict[str, Any] | None
+    """The spread across training seeds, if there were several."""
+    folds: list[Fold]
+    alerts: list[Alert]
+    kept_epoch: int
+    steps: int
+    steps_per_second: float
+    seconds: dict[str, float]
+    device: str
+    versions: dict[str, str]

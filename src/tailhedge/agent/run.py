@@ -1,0 +1,159 @@
+"""A run of the agent: audit, train, and score once on the later test span."""
+
+import dataclasses
+import functools
+import os
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tailhedge import storage
+from tailhedge.agent import saved
+from tailhedge.agent.alerts import distinct
+from tailhedge.agent.audit import AgentAudit
+from tailhedge.agent.dataset import Dataset
+from tailhedge.agent.environment import Span
+from tailhedge.agent.holding import holding_alerts
+from tailhedge.agent.metrics import Epoch
+from tailhedge.agent.play import Play, play
+from tailhedge.agent.results import Fold, Results
+from tailhedge.agent.scoring import Record, seed_spread
+from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.trader import Decision, Trader
+from tailhedge.agent.training import Trained, Watcher, train, unwatched
+from tailhedge.compute.devices import ahead, on_device
+from tailhedge.compute.progress import Progress, quiet
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class AgentRun(Results):
+    """The results, with the agent, its audit and its training. With folds, those of the last."""
+
+    trader: Trader
+    audit: AgentAudit
+    epochs: list[Epoch]
+    bars: pd.DataFrame
+    """For each test bar: the action, the position, the move and each strategy's net return."""
+
+    @property
+    def spec(self) -> AgentSpec:
+        return self.trader.spec
+
+    def act(self, prices: Any, position: float, recent: list[str] | None = None) -> Decision:
+        """The greedy action after the last bar of a file or a frame; see `Trader.act`."""
+        return self.trader.act(prices, position, recent)
+
+    def table(self) -> pd.DataFrame:
+        """One row of test scores for each strategy."""
+        return pd.DataFrame.from_dict(self.summary()["strategies"], orient="index")
+
+    def summary(self) -> dict[str, Any]:
+        """What `tailhedge agent train --json` prints."""
+        results = Results(*(getattr(self, field.name) for field in dataclasses.fields(Results)))
+        audit = self.audit.summary()
+        return dataclasses.asdict(results) | {"terms": audit["terms"], "audit": audit}
+
+    def save(self, out: str | os.PathLike[str] | None = None, overwrite: bool = False) -> Path:
+        """Save to a folder, by default a new one under `runs/`, and give its path."""
+        folder = storage.claim_folder(out, overwrite)
+        saved.write(folder, self.trader, self.summary(), self.epochs, self.bars, overwrite)
+        return folder
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """Open a saved agent. It needs neither its prices nor any reward term of your own."""
+        return cls(**saved.read(folder))
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name} {s.net_return:.4g}" for name, s in self.strategies.items())
+        return f"<AgentRun: net return of {scores}; {'an' if self.edge else 'no'} edge>"
+
+
+load_agent = AgentRun.load
+
+
+def train_agent(
+    spec: AgentSpec | None = None,
+    *,
+    prices: Any = None,
+    force: bool = False,
+    device: str = "auto",
+    progress: Progress = quiet,
+    watch: Watcher = unwatched,
+    **keys: Any,
+) -> AgentRun:
+    """Audit, train and score. `prices`, a path or a frame, stands in for the spec's file.
+
+    A dead reward term raises `DeadTermError` unless `force`. `watch` is given each epoch's
+    metrics. `keys` replace top-level spec keys: `costs`, `reward`, `agent`, `seed` and so on.
+    """
+    began, spec = time.perf_counter(), AgentSpec.of(spec, prices, **keys)
+    bars, folds = spec.history.read(prices), spec.evaluation.folds
+    plays: dict[int, list[Play]] = {seed: [] for seed in spec.seeds}
+    tests, described, seconds, steps = [], [], np.zeros(2), 0
+
+    def report(fold: int, epoch: Epoch) -> None:
+        progress("Training", (fold + epoch.epoch / spec.agent.epochs) / folds)
+        watch(epoch)
+
+    with on_device(device) as platform:
+        for fold in range(folds):
+            data = Dataset.of(spec, bars, fold)
+            audit = AgentAudit.of(data)
+            if not force:
+                audit.require_alive()
+            progress("Training" if fold else "Compiling", fold / folds)
+            agents = _train_seeds(data, audit, functools.partial(report, fold))
+            for trained, earlier in zip(agents, plays.values(), strict=True):
+                so_far = _join(earlier) if earlier else None
+                earlier.append(play(trained.network, data.environment, data.spans.test, so_far))
+            first = agents[0]
+            tests.append(data.spans.test)
+            described.append(audit.spans)
+            seconds, steps = seconds + list(first.seconds.values()), steps + first.steps
+        progress("Scoring", 1.0)
+        span = Span(tests[0].start, tests[-1].stop)
+        records = {seed: Record.of(data, span, _join(p).position) for seed, p in plays.items()}
+        alerts = [*audit.alerts, *first.alerts, *holding_alerts(data, first.validation)]
+
+    record, greedy = records[spec.seed], _join(plays[spec.seed])
+    net = {name: np.asarray(account.pnl) for name, account in record.accounts.items()}
+    columns = {"action": greedy.action, "position": greedy.position, "move": data.moves[span.rows]}
+    table = pd.DataFrame(columns | net, data.times[span.rows])
+    parts = (table[list(net)].iloc[t.start - span.start : t.stop - span.start] for t in tests)
+    scores = {seed: each.scores() for seed, each in records.items()}
+    spacing = pd.Timedelta(bars.spacing).total_seconds()
+    return AgentRun(
+        strategies=scores[spec.seed],
+        actions=greedy.shares,
+        against=record.leads(),
+        edge=record.has_edge(),
+        q_spread=audit.reward_scale * float(greedy.spread.mean(dtype=float)),
+        seeds=seed_spread(scores),
+        folds=[Fold(s, part.sum().to_dict()) for s, part in zip(described, parts, strict=True)],
+        alerts=distinct(alerts),
+        kept_epoch=first.kept.epoch,
+        steps=first.steps,
+        steps_per_second=steps / float(seconds[1]),
+        seconds=dict(zip(first.seconds, seconds.tolist(), strict=True))
+        | {"total": time.perf_counter() - began},
+        device=platform,
+        versions=storage.versions(),
+        trader=Trader(spec, first.network, data.scaling, audit.reward_scale, spacing),
+        audit=audit,
+        epochs=first.epochs,
+        bars=table,
+    )
+
+
+def _train_seeds(data: Dataset, audit: AgentAudit, watch: Watcher) -> list[Trained]:
+    """The first seed trains alone, so that it is watched and timed; the rest share the cores."""
+    first, *others = data.spec.seeds
+    return [train(data, audit, first, watch), *ahead(functools.partial(train, data, audit), others)]
+
+
+def _join(plays: list[Play]) -> Play:
+    return Play(*map(np.concatenate, zip(*plays, strict=True)))

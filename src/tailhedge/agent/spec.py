@@ -1,0 +1,135 @@
+"""The spec of an agent: its bars, costs and reward, and how it learns and is scored."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import equinox as eqx
+from pydantic import Field
+
+from tailhedge.agent.actions import Sizing
+from tailhedge.agent.reward import Reward
+from tailhedge.costs import Costs
+from tailhedge.errors import SpecError
+from tailhedge.history import History
+from tailhedge.ledger import SIGNIFICANT_TRADE
+from tailhedge.spec.fields import Seed, Share, Widths
+from tailhedge.spec.files import override, read_spec
+from tailhedge.spec.part import Part, is_builtin
+
+COST_KEYS = ("proportional", "unwind")
+"""The costs that have a meaning in units of log return."""
+
+
+class Agent(Part):
+    """What the agent sees and does, and how it learns."""
+
+    features: Annotated[tuple[str, ...], Field(min_length=1, max_length=256)] = ("returns",)
+    window: Annotated[int, Field(ge=1, le=512)] = 8
+    """How many bars of `returns` and `ohlc` are seen."""
+    lag: Annotated[int, Field(ge=0, le=1000)] = 0
+    """Bars from a decision to the close at which it trades."""
+    gaps: Literal["hold", "close"] = "hold"
+    """Whether a position is held through a break in the bars, or closed before it."""
+    max_position: Annotated[float, Field(gt=SIGNIFICANT_TRADE, le=10**6)] = 1.0
+    sizing: Literal["target", "step"] = "target"
+
+    steps: Annotated[int, Field(gt=0, le=2 * 10**9)] = 100_000
+    epochs: Annotated[int, Field(gt=0, le=10_000)] = 10
+    """The steps are cut into this many parts, each followed by metrics and a validation."""
+    episode: Annotated[int, Field(gt=0, le=10**9)] = 64
+    """Bars until a training episode times out."""
+    discount: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    learning_rate: Annotated[float, Field(gt=0, le=10**6)] = 2e-4
+    """The first rate; it falls to zero along a cosine."""
+    epsilon_start: Share = 1.0
+    epsilon_end: Share = 0.1
+    exploration_share: Share = 0.5
+    """The share of the steps over which epsilon goes from its start to its end."""
+    hidden: Widths = (64, 64)
+    batch: Annotated[int, Field(gt=0, le=65_536)] = 64
+    steps_per_update: Annotated[int, Field(gt=0, le=4096)] = 4
+    replay: Annotated[int, Field(gt=0, le=8 * 10**6)] = 100_000
+    target_sync: Annotated[int, Field(gt=0, le=10**9)] = 256
+    """Updates between copies of the weights to the target network."""
+    loss: Literal["huber", "squared"] = "huber"
+    double: bool = False
+    dueling: bool = False
+    histogram_every: Annotated[int, Field(gt=0)] = 5
+    """Epochs between histograms of the moves met."""
+
+    def check(self) -> None:
+        if self.sizing == "step" and not self.max_position.is_integer():
+            raise SpecError("max_position", 'should be a whole number when sizing is "step"')
+
+    @property
+    def position_rule(self) -> Sizing:
+        return Sizing(self.max_position, 1.0 if self.sizing == "step" else 2 * self.max_position)
+
+
+class AgentEvaluation(Part):
+    """The spans, in time order: training takes the bars that validation and test leave."""
+
+    validation: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    test: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    folds: Annotated[int, Field(gt=0, le=100)] = 1
+    """Walk forward: cut the test span into this many parts, and train afresh before each."""
+    seeds: Annotated[int, Field(gt=0, le=1000)] = 1
+    """Train from this many seeds, counting up from `seed`, to show the spread."""
+
+    def check(self) -> None:
+        if self.validation + self.test > 0.95:
+            raise SpecError("test", "with validation, this leaves under 5% of the bars to train on")
+
+
+class AgentSpec(Part):
+    """All that an agent's spec file holds."""
+
+    history: History = eqx.field(default_factory=History)
+    costs: Costs = eqx.field(default_factory=Costs)
+    reward: Reward = eqx.field(default_factory=Reward)
+    agent: Agent = eqx.field(default_factory=Agent)
+    evaluation: AgentEvaluation = eqx.field(default_factory=AgentEvaluation)
+    seed: Seed = 0
+    name: str = ""
+    """A label for reports."""
+
+    def check(self) -> None:
+        if not is_builtin(self.costs):
+            raise SpecError("costs", "the agent takes a cost of your own as a RewardTerm")
+        for key in (field.name for field in dataclasses.fields(Costs)):
+            if key not in COST_KEYS and getattr(self.costs, key) != getattr(Costs(), key):
+                raise SpecError(
+                    f"costs.{key}",
+                    "the agent counts in log returns, where this cost has no meaning; "
+                    "express it as costs.proportional",
+                )
+
+    @classmethod
+    def of(cls, spec: "AgentSpec | None", prices: Any, **keys: Any) -> Self:
+        """A spec, or the defaults, with top-level keys replaced and `prices` as its source."""
+        if not isinstance(spec, AgentSpec | None):
+            raise SpecError("spec", "should be an AgentSpec; pass a frame or a path as prices=...")
+        result = cls.from_table(vars(spec or cls()) | keys)
+        if prices is None:
+            return result
+        path = Path(prices).resolve() if isinstance(prices, str | os.PathLike) else None
+        return result.replace(history=result.history.replace(prices=path, sample=None))
+
+    def changed(self, overrides: Mapping[str, Any]) -> Self:
+        """A copy with dotted keys set."""
+        spec = self.from_table(override(self.to_table(), overrides))
+        return spec.replace(reward=spec.reward.replace(own=self.reward.own))
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.evaluation.seeds)
+
+
+def load_agent_spec(
+    path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> AgentSpec:
+    """Read a spec file. `overrides` sets dotted keys, as in `{"agent.steps": 50_000}`."""
+    return read_spec(AgentSpec, path, overrides)

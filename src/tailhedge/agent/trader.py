@@ -1,0 +1,107 @@
+"""A trained agent, with all that it needs to act on new bars."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from tailhedge.agent.actions import ACTIONS, HOLD, Sizing, best
+from tailhedge.agent.environment import observe
+from tailhedge.agent.features import Scaling, bars_needed, raw_features
+from tailhedge.agent.network import QNetwork
+from tailhedge.agent.spec import AgentSpec
+from tailhedge.compute.jit import compiled
+from tailhedge.data import Prices
+from tailhedge.errors import InputError
+
+
+@dataclass(frozen=True)
+class Decision:
+    time: str
+    """Of the latest bar."""
+    action: str
+    position: float
+    target: float
+    trade: float
+    lag: int
+    """Bars to wait before trading."""
+    q_values: dict[str, float | None]
+    """In units of reward; None for a masked action."""
+
+
+@dataclass(frozen=True, repr=False)
+class Trader:
+    spec: AgentSpec
+    network: QNetwork
+    scaling: Scaling
+    reward_scale: float
+    spacing: float
+    """Seconds from one training bar to the next."""
+
+    def act(self, prices: Any, position: float, recent: Sequence[str] | None = None) -> Decision:
+        """The greedy action after the last bar of a file or a frame.
+
+        `position` counts orders that still wait out their lag. `recent` lists the actions taken
+        so far, oldest first; only an agent trained with the diversity term needs it.
+        """
+        agent = self.spec.agent
+        if not abs(position) <= agent.max_position:
+            raise InputError(
+                f"a position of {position:g} is outside this agent's range of "
+                f"-{agent.max_position:g} to {agent.max_position:g}"
+            )
+        memory = self._memory(recent)
+        bars = self.spec.history.replace(end=None).read(prices)
+        self._check(bars)
+        latest = np.array([raw[-1] for _, raw in raw_features(bars, agent.features, agent.window)])
+        state = self.scaling(latest)[None], np.array([position], np.float32), memory
+        action, values, allowed, targets = jax.device_get(
+            _decide(self.network, agent.position_rule, *state)
+        )
+        # The shortest decimal of a float32 is the number that the user wrote.
+        target = float(position) if action == HOLD else float(str(targets[action]))
+        return Decision(
+            time=bars.iso(bars.frame.index[-1]),
+            action=ACTIONS[action],
+            position=float(position),
+            target=target,
+            trade=target - position,
+            lag=agent.lag,
+            q_values={
+                name: self.reward_scale * float(value) if open_ else None
+                for name, value, open_ in zip(ACTIONS, values, allowed, strict=True)
+            },
+        )
+
+    def _memory(self, recent: Sequence[str] | None) -> np.ndarray:
+        size = self.spec.reward.memory
+        if recent is None and size:
+            raise InputError(
+                "this agent was trained with the diversity term, so it needs its recent actions: "
+                'give --recent hold,buy,... (recent=[...]), or "" if it has taken none'
+            )
+        if unknown := [name for name in recent or () if name not in ACTIONS]:
+            raise InputError(f"a recent action should be hold, buy or sell, got {unknown[0]!r}")
+        taken = [HOLD] * size + [ACTIONS.index(name) for name in recent or ()]
+        return np.array(taken[len(taken) - size :], np.int8)[:, None]
+
+    def _check(self, bars: Prices) -> None:
+        needed = bars_needed(self.spec.agent.features, self.spec.agent.window)
+        if len(bars) < needed:
+            raise InputError(f"{bars.source} has {len(bars)} bars, and this agent needs {needed}")
+        trained = pd.Timedelta(seconds=self.spacing)
+        if bars.spacing and not 2 / 3 < bars.spacing / trained < 3 / 2:
+            raise InputError(
+                f"the bars of {bars.source} are {bars.spacing} apart, and this agent was trained "
+                f"on bars {trained} apart"
+            )
+
+
+@compiled
+def _decide(network: QNetwork, sizing: Sizing, features: Any, position: Any, recent: Any) -> Any:
+    values, allowed = network(observe(features, position, recent, sizing)), sizing.allowed(position)
+    found = best(values, allowed), values, allowed, sizing.targets(position)
+    return [column[..., 0] for column in found]

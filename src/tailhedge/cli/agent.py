@@ -1,0 +1,206 @@
+"""`tailhedge agent`: audit, train, trace, sweep and act."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Seeds, Set
+from tailhedge.cli.report import RunFolder, write_report
+from tailhedge.cli.terminal import note, print_json, print_section, progress_bar
+from tailhedge.errors import InputError
+
+if TYPE_CHECKING:
+    from tailhedge.agent.alerts import Alert
+    from tailhedge.agent.metrics import Epoch
+    from tailhedge.agent.spec import AgentSpec
+    from tailhedge.agent.training import Watcher
+    from tailhedge.report.page import Section
+
+app = typer.Typer(
+    help="Train a BUY/SELL/HOLD agent on price bars, with an audited reward.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+SpecFile = Annotated[Path, typer.Argument(help="A TOML spec; `tailhedge init agent` writes one.")]
+Force = Annotated[bool, typer.Option("--force", help="Train even if a reward term is dead.")]
+
+
+@app.command()
+def audit(spec: SpecFile, settings: Set = None, json: Json = False) -> None:
+    """Check the reward against the bars, without training. Exit 1 if a term is dead."""
+    import tailhedge
+    from tailhedge.report.agent.audit import audit_section
+
+    result = tailhedge.audit_agent(_load(spec, settings))
+    _show(result.summary(), audit_section(result), json)
+    if json:
+        _announce(result.alerts)
+    raise typer.Exit(1 if result.dead else 0)
+
+
+@app.command()
+def train(
+    spec: SpecFile,
+    settings: Set = None,
+    force: Force = False,
+    seeds: Seeds = 1,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Audit the reward, train, and score once on the later test span."""
+    import tailhedge
+    from tailhedge.report.agent.verdict import verdict_section
+    from tailhedge.storage import claim_folder
+
+    loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite)
+    with _refusals(json), progress_bar() as progress:
+        options: dict[str, Any] = {"force": force, "device": device, "progress": progress}
+        result = tailhedge.train_agent(loaded, watch=_alert_once(), **options)
+    result.save(folder, overwrite)
+    _show(result.summary(), verdict_section(result), json)
+    if json:
+        _announce(result.alerts)
+    note(f"Trained {result.steps:,} steps at {result.steps_per_second:,.0f} a second.")
+    write_report(folder, lambda: tailhedge.agent_report(result))
+
+
+@app.command()
+def trace(
+    spec: SpecFile,
+    term: Annotated[
+        str | None, typer.Option(help="A reward term. Default: hold_penalty, if it is on.")
+    ] = None,
+    settings: Set = None,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Follow one reward term to the greedy action. Exit 1 if its signal is lost on the way."""
+    import tailhedge
+    from tailhedge.report.agent.trace import trace_section
+
+    result = tailhedge.trace_agent(_load(spec, settings), term, device=device)
+    _show(result.summary(), trace_section(result), json)
+    raise typer.Exit(1 if result.lost_at else 0)
+
+
+@app.command()
+def sweep(
+    spec: SpecFile,
+    over: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=V1,V2,...", help="A key and its values. Repeat it for a grid."),
+    ] = None,
+    settings: Set = None,
+    force: Force = False,
+    seeds: Seeds = 1,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Train matched trials, and score them on the validation span.
+
+    Without --over: 0.5, 1, 2 and 4 times the suggested weight of the HOLD penalty.
+    """
+    import tailhedge
+    from tailhedge.report.agent.sweep import sweep_section
+    from tailhedge.spec.files import parse_values
+    from tailhedge.storage import claim_folder
+
+    grid = dict(map(parse_values, over or []))
+    if len(grid) < len(over or []):
+        raise InputError("--over names a key twice; give all of its values in one list")
+    loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite)
+    with _refusals(json), progress_bar() as progress:
+        result = tailhedge.sweep_agent(loaded, grid, force=force, device=device, progress=progress)
+    result.save(folder, overwrite)
+    _show(result.summary(), sweep_section(result), json)
+    write_report(folder, lambda: tailhedge.agent_sweep_report(result))
+
+
+@app.command()
+def act(
+    run: RunFolder,
+    prices: Annotated[Path, typer.Argument(help="A price file that ends with the latest bar.")],
+    position: Annotated[float, typer.Option(help="The position that you hold now.")],
+    recent: Annotated[
+        str | None,
+        typer.Option(help="Past actions, oldest first, as hold,buy,... For the diversity term."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Give a saved agent's next action for the latest bars."""
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+
+    enable_compile_cache()
+    taken = None if recent is None else recent.lower().replace(",", " ").split()
+    decision = tailhedge.load_agent(run).act(prices, position, taken)
+    if json:
+        print_json(dataclasses.asdict(decision))
+        return
+    wait = f", to be traded {decision.lag} bar(s) later" if decision.lag and decision.trade else ""
+    print(
+        f"{decision.action.upper()} after the bar of {decision.time}: "
+        f"from {decision.position:g} to {decision.target:g}{wait}."
+    )
+
+
+def _load(spec: Path, settings: list[str] | None, seeds: int = 1) -> "AgentSpec":
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.spec.files import parse_overrides
+
+    repeats = {"evaluation.seeds": seeds} if seeds > 1 else {}
+    loaded = tailhedge.load_agent_spec(spec, parse_overrides(settings) | repeats)
+    enable_compile_cache()
+    return loaded
+
+
+def _show(summary: dict[str, Any], section: "Section", json: bool) -> None:
+    if json:
+        print_json(summary)
+    else:
+        print_section(section)
+
+
+def _announce(alerts: "Iterable[Alert]") -> None:
+    from tailhedge.report.agent.findings import sentence
+
+    for alert in alerts:
+        note(sentence(alert))
+
+
+def _alert_once() -> "Watcher":
+    """Say each kind of alert when training first raises it."""
+    from tailhedge.report.agent.findings import sentence
+
+    said = set()
+
+    def watch(epoch: "Epoch") -> None:
+        for alert in epoch.alerts:
+            if alert.topic not in said:
+                said.add(alert.topic)
+                note(f"Epoch {epoch.epoch}. {sentence(alert)}")
+
+    return watch
+
+
+@contextlib.contextmanager
+def _refusals(json: bool) -> Iterator[None]:
+    """Under --json, a refusal prints the audit that caused it."""
+    from tailhedge.agent.audit import DeadTermError
+
+    try:
+        yield
+    except DeadTermError as error:
+        if json:
+            print_json({"refused": True} | error.audit.summary())
+        raise

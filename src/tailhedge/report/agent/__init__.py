@@ -1,0 +1,1 @@
+"""The agent's results as sections, for the page and the terminal."""

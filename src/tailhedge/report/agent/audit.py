@@ -1,0 +1,54 @@
+"""The audit of the reward."""
+
+from tailhedge.agent.audit import AgentAudit
+from tailhedge.agent.reward import PNL
+from tailhedge.figures import percent
+from tailhedge.report.agent.findings import count, figure, findings
+from tailhedge.report.audit import STATUS
+from tailhedge.report.page import Block, Section, Text
+from tailhedge.report.table import Column, Table
+
+
+def audit_section(audit: AgentAudit) -> Section:
+    blocks: list[Block] = [_terms(audit)]
+    if shaping := [name for name in audit.terms if name != PNL]:
+        blocks += [
+            _rates("Firing rate by span", "span", shaping, audit.by_span),
+            _rates("Firing rate by period", "period", shaping, audit.by_period),
+        ]
+    if audit.candidates:
+        columns = [Column("candidate"), Column("threshold", figure)]
+        columns += [Column(span, percent) for span in audit.spans]
+        rows = [(c.name, c.threshold, *c.rates.values()) for c in audit.candidates]
+        blocks.append(Table("Share of moves that reach each threshold", columns, rows))
+    suggestion = (
+        f"Suggested for a HOLD penalty: a threshold of {figure(audit.suggested_threshold)} and a "
+        f"weight of {figure(audit.suggested_weight)}."
+    )
+    sound = [Text("No term is dead, rare, saturated or dominant.", "good")]
+    return Section("Audit", [*blocks, Text(suggestion), *(findings(audit.alerts) or sound)])
+
+
+def _terms(audit: AgentAudit) -> Table:
+    columns = [
+        Column("term"),
+        STATUS,
+        Column("fires on", percent),
+        Column("firings", count),
+        Column("weight", figure),
+        Column("threshold", figure),
+        Column("size / P&L", lambda ratio: f"{ratio:,.2f}"),
+        Column("dominant", lambda dominant: "yes" if dominant else "no"),
+    ]
+    rows = [
+        (name, t.status, t.activation, t.firings, t.weight, t.threshold, t.size_to_pnl, t.dominant)
+        for name, t in audit.terms.items()
+    ]
+    span = audit.spans["training"]
+    return Table(f"Reward terms on {span['bars']:,} training bars", columns, rows)
+
+
+def _rates(title: str, label: str, names: list[str], rates: dict[str, dict[str, float]]) -> Table:
+    columns = [Column(label), *(Column(name, percent) for name in names)]
+    rows = [(row, *(rates[name][row] for name in names)) for row in rates[names[0]]]
+    return Table(title, columns, rows)

@@ -1,0 +1,95 @@
+"""How the agent did on the test span."""
+
+import numpy as np
+
+from tailhedge.agent.actions import ACTIONS
+from tailhedge.agent.run import AgentRun
+from tailhedge.figures import percent
+from tailhedge.report.agent.findings import count, figure, findings, log_return
+from tailhedge.report.chart import Chart, Panel, line
+from tailhedge.report.page import Block, Section, Text
+from tailhedge.report.table import Column, Table
+
+_POINTS = 2000
+
+
+def verdict_section(run: AgentRun) -> Section:
+    blocks: list[Block] = [_scores(run)]
+    if len(run.folds) > 1:
+        blocks.append(_folds(run))
+    if run.seeds:
+        blocks += _seeds(run.seeds)
+    shares = ", ".join(f"{name.upper()} {percent(run.actions[name])}" for name in ACTIONS)
+    blocks += [
+        Text(f"Greedy actions: {shares}. Q-spread: {figure(run.q_spread)}."),
+        _verdict(run),
+        *findings(run.alerts),
+        _equity(run),
+    ]
+    return Section("Verdict", blocks)
+
+
+def _interval(ends: tuple[float, float]) -> str:
+    return " to ".join(map(log_return, ends))
+
+
+def _verdict(run: AgentRun) -> Text:
+    leads = " ".join(
+        f"Against {name}: {lead.verdict}, {lead.difference:+z.4f} ({_interval(lead.interval)})."
+        for name, lead in run.against.items()
+    )
+    if run.edge:
+        return Text(f"The agent beats flat and long after costs, beyond noise. {leads}", "good")
+    return Text(f"No edge is shown. {leads}", "warning")
+
+
+def _scores(run: AgentRun) -> Table:
+    columns = [
+        Column("strategy"),
+        Column("net return", log_return),
+        Column("95% interval", _interval),
+        Column("Sharpe", "{:z.2f}".format),
+        Column("drawdown", log_return),
+        Column("costs", log_return),
+        Column("trades", count),
+    ]
+    rows = [
+        (name, s.net_return, s.interval, s.sharpe, s.max_drawdown, s.costs, s.trades)
+        for name, s in run.strategies.items()
+    ]
+    first, last = run.folds[0].spans["test"]["first"], run.folds[-1].spans["test"]["last"]
+    note = "Sums of log returns, net of costs, with no shaping. Intervals by block bootstrap."
+    return Table(f"{len(run.bars):,} test bars, {first} to {last}", columns, rows, note)
+
+
+def _folds(run: AgentRun) -> Table:
+    columns = [Column("tested from"), Column("training bars", count)]
+    columns += [Column(name, log_return) for name in run.strategies]
+    rows = [
+        (fold.spans["test"]["first"], fold.spans["training"]["bars"], *fold.net_return.values())
+        for fold in run.folds
+    ]
+    return Table("Net return by walk-forward fold", columns, rows)
+
+
+def _seeds(seeds: dict) -> list[Block]:
+    columns = [Column("seed"), Column("net return", log_return), Column("trades", count)]
+    scores = {row["seed"]: row["strategies"]["learned"] for row in seeds["rows"]}
+    rows = [(seed, score["net_return"], score["trades"]) for seed, score in scores.items()]
+    text = (
+        "Across seeds the net return is {mean:z.4f} on average, from {min:z.4f} to {max:z.4f}, "
+        "with a standard deviation of {std:.4f}. The agent kept is the first seed's."
+    )
+    summary = Text(text.format(**seeds["spread"]["learned"]["net_return"]))
+    return [Table("By training seed", columns, rows), summary]
+
+
+def _equity(run: AgentRun) -> Chart:
+    shown = np.unique(np.linspace(0, len(run.bars) - 1, _POINTS).astype(int))
+    times = [time.isoformat() for time in run.bars.index[shown]]
+    curves = [line(n, times, run.bars[n].cumsum().iloc[shown]) for n in run.strategies]
+    return Chart(
+        "Net return over the test span",
+        "The running sum of net log returns for the agent, flat and long.",
+        [Panel("time", "net log return", curves)],
+    )
