@@ -2,9 +2,11 @@ import dataclasses
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import kurtosis, norm
 
 import tailhedge as th
+from tailhedge.compute.streams import Stream
+from tailhedge.markets.overlays import clustering, jumps, overlaid
 from tailhedge.studies.stress import SCENARIOS, costs_times
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -50,3 +52,16 @@ def test_a_scenario_with_no_meaning_is_left_out_with_its_reason(small_run):
     assert not found.scores
     assert "no `volatility` field" in found.left_out[f"volatility {TIMES} 1.5"]
     assert "no costs" in found.left_out[f"costs {TIMES} 2"]
+
+
+@pytest.mark.parametrize("assets", [(), (2,)])
+@pytest.mark.parametrize(("overlay", "variance"), [(jumps, 1 + 4 * 1.25 / 16), (clustering, 1)])
+def test_overlays_fatten_the_tails_and_add_no_drift(overlay, variance, assets):
+    returns = np.random.default_rng(0).normal(-5e-5, 0.01, (40_000, 12, *assets))
+    spot = 100 * np.exp(np.insert(returns, 0, 0, axis=1).cumsum(axis=1))
+    paths = overlaid(overlay, Stream.STUDY.key(0), {"spot": spot, "variance_swap": 0 * spot}, 0.004)
+    after = np.diff(np.log(paths["spot"]), axis=1)
+    assert paths["spot"][:, -1].mean() == pytest.approx(spot[:, -1].mean(), abs=0.04)
+    assert after.var() == pytest.approx(variance * 1e-4, rel=0.03)
+    assert kurtosis(after, axis=None) > 0.5
+    assert paths["variance_swap"][:, -1] == pytest.approx((after**2 - returns**2).sum(axis=1))

@@ -34,9 +34,7 @@ class Regressed(Leg):
         dates = setting.opening._replace(spot=spots, volatility=volatilities)
         payoffs, features = jax.device_get(_walk(bare, dates, setting.horizon))
         if not (np.isfinite(payoffs).all() and np.isfinite(features).all()):
-            raise SpecError(
-                "", "the payoff or a feature is NaN or infinite on some paths"
-            )
+            raise SpecError("", "the payoff or a feature is NaN or infinite on some paths")
         return bare.replace(regression=Regression.fit(dates, payoffs, features))
 
     def first_memory(self, spot: Array, steps: int) -> tuple[Any, Summary]:

@@ -121,9 +121,7 @@ class Regression(NamedTuple):
 def _state(summary: Summary, features: Sequence[Any], now: Conditions) -> Any:
     xp, (linear, below_high, above_low, squares) = now.spot.__array_namespace__(), summary.features
     rows = summary.spot, linear, below_high, above_low, summary.high, summary.low, squares
-    return xp.stack(
-        xp.broadcast_arrays(*rows, now.volatility, *features)
-    )
+    return xp.stack(xp.broadcast_arrays(*rows, now.volatility, *features))
 
 
 def _hats(score: Any, count: int) -> Any:
