@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -25,6 +27,9 @@ app.add_typer(agent.app, name="agent")
 
 
 def main() -> None:
+    # Collecting JAX's many objects, while importing and again on exit, costs half a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except TailhedgeError as error:

@@ -25,9 +25,10 @@ _CENTRE_STEP = 0.1
 _BAND_STEP = 0.02
 _WIDEST_START = 0.2
 _MAX_LOG_WIDENING = 4.0
-_PNL = 0.7
-_OFF = 0.9
-_SM = 0.25
+# The P&L input: its zero as a share of the rule's VaR, which training lowers, and its unit in
+# standard deviations of the rule's loss.
+_PNL_CENTRE = 0.9
+_PNL_SCALE = 0.7
 
 
 class Scales(NamedTuple):
@@ -101,7 +102,7 @@ class Shared(Policy):
         unit = np.asarray(self.full_hedge or position_unit(start.sample))
         # What matters about P&L is how far it is from where the tail begins.
         threshold = value_at_risk(start.losses, max(1 - start.problem.risk.tail_share, 0.5))
-        centre[rows == "pnl"], scale[rows == "pnl"] = -_OFF * threshold, _PNL * spread
+        centre[rows == "pnl"], scale[rows == "pnl"] = -_PNL_CENTRE * threshold, _PNL_SCALE * spread
         scale[rows == "position"] = np.resize(unit / 2, (rows == "position").sum())
         constant = scale <= 1e-6 * np.abs(centre) + 1e-20
         scale[constant] = np.maximum(np.abs(centre[constant]), 1.0)
@@ -157,4 +158,4 @@ class Shared(Policy):
 
 
 def _smooth_relu(x: Array) -> Array:
-    return jax.nn.squareplus(x, _SM)
+    return jax.nn.squareplus(x, 0.25)

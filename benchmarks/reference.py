@@ -1,0 +1,63 @@
+"""The reference problem: how near the optimum each effort gets, and how fast beside pfhedge."""
+
+import statistics
+import tempfile
+
+from harness import EXAMPLES, command, parser, row, table
+from rival import pfhedge
+
+import tailhedge as th
+
+EFFORTS = {"quick": 5, "default": 3, "thorough": 1}
+"""With the number of timings of which the median is taken."""
+TAILS = "cvar95", "cvar99", "cvar999"
+
+
+def speed(peers: str) -> None:
+    spec = th.load_spec(EXAMPLES["reference"])
+    rival = pfhedge(peers, spec, ("BrownianStock", {"sigma": 0.2, "mu": 0.05}))
+    table("", "CVaR 95%", "cold command", "warm cache", "training alone", "peak memory")
+    row("pfhedge", f"{rival.risk:.3f}", f"{rival.total:.1f} s", "", f"{rival.train:.1f} s", "")
+    for effort, repeats in EFFORTS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            run = "run", "--json", f"--set=training.effort={effort}", f"--out={folder}/run"
+            cold = [command(*run, "--overwrite") for _ in range(repeats - 1)]
+            cold.append(command(*run, "--overwrite", cache=folder))
+            warm = [command(*run, "--overwrite", cache=folder) for _ in range(repeats)]
+        times = (
+            (statistics.median(each.seconds for each in cold), rival.total),
+            (statistics.median(each.seconds for each in warm), rival.total),
+            (statistics.median(each.json["seconds"]["train"] for each in cold), rival.train),
+        )
+        risk = cold[0].json["strategies"]["learned"]["cvar95"]
+        cells = (f"{ours:.2f} s, {theirs / ours:.1f}x" for ours, theirs in times)
+        row(effort, f"{risk:.3f}", *cells, f"{cold[0].megabytes:.0f} MB")
+
+
+def quality() -> None:
+    table("seeds 1, 2 and 3", "CVaR 95%", "CVaR 99%", "CVaR 99.9%")
+
+    def scores(name: str, strategy: str, runs: list[th.Run]) -> None:
+        figures = ([getattr(run.scores[strategy], key) for run in runs] for key in TAILS)
+        row(name, *(", ".join(f"{figure:.3f}" for figure in seeds) for seeds in figures))
+
+    def repeated(example: str, **settings: str) -> list[th.Run]:
+        spec = th.load_spec(EXAMPLES[example], settings | {"evaluation.paths": 10**6})
+        return [th.run(spec, seed=seed) for seed in (1, 2, 3)]
+
+    for effort in EFFORTS:
+        runs = repeated("reference", **{"training.effort": effort})
+        scores(effort, "learned", runs)
+    for baseline in ("delta", "whalley_wilmott", "rule"):
+        scores(baseline, baseline, runs)
+    scores("classic recipe", "learned", repeated("classic"))
+
+
+if __name__ == "__main__":
+    options = parser(__doc__, peers=True)
+    options.add_argument("--only", choices=["speed", "quality"])
+    chosen = options.parse_args()
+    if chosen.only != "quality":
+        speed(chosen.peers)
+    if chosen.only != "speed":
+        quality()
