@@ -17,6 +17,9 @@ from tailhedge.spec.part import Part
 from tailhedge.valuation.black_scholes import vanilla
 from tailhedge.valuation.greeks import Conditions
 
+_FAINT = 0.02
+"""An option with less delta than this hedges next to nothing."""
+
 
 class Quote(NamedTuple):
     """One unit on one date. The price is true; the rest are proxies that feed the baselines."""
@@ -58,6 +61,14 @@ class Hedge(Part):
 
     def rent(self, market: Market, dt: float) -> float:
         """What it costs to hold over a step, whatever its price."""
+        return 0.0
+
+    def faint_move(self, opening: Conditions) -> Any:
+        """A move in its price over a step that is too small to hedge with.
+
+        Smaller ones are rounding, or hide a loss too rare to be drawn. Either looks like free
+        money to a learner that may scale its position up to match.
+        """
         return 0.0
 
     def pricer(self, market: Market, schedule: Schedule) -> Any:
@@ -117,6 +128,9 @@ class VarianceSwapHedge(Hedge):
     linear: ClassVar[bool] = False
     series: ClassVar[tuple[str, ...]] = ("variance_swap",)
 
+    def faint_move(self, opening: Conditions) -> Any:
+        return 1e-3 * opening.volatility**2 * opening.years
+
     def pricer(self, market: Market, schedule: Schedule) -> None:
         if not market.prices_variance_swap:
             raise self._unpriced(market)
@@ -135,6 +149,9 @@ class OptionHedge(Hedge):
     expiry: Count | None = None
     """A step at or after the horizon. Default: the horizon."""
 
+    def faint_move(self, opening: Conditions) -> Any:
+        return _FAINT * abs(opening.spot) * opening.volatility * opening.dt**0.5
+
     def pricer(self, market: Market, schedule: Schedule) -> Any:
         if market.lognormal:
             return None
@@ -146,14 +163,14 @@ class OptionHedge(Hedge):
 
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         greeks = vanilla(self.sign, self.strike, now)
-        price = greeks.value if pricer is None else pricer(now.step, state)
+        price = jnp.maximum(greeks.value, 0) if pricer is None else pricer(now.step, state)
         payoff = jnp.maximum(self.sign * (now.spot - self.strike), 0)
         # Far from the money an option hedges nothing, and the ratios fade in place of exploding.
-        faint_vega = 0.02 * now.spot * jnp.sqrt(now.years)
+        faint_vega = _FAINT * now.spot * jnp.sqrt(now.years)
         return Quote(
             price=jnp.where(years_left > 0, price, payoff),
             delta=greeks.delta,
-            per_delta=greeks.delta / (greeks.delta**2 + 0.02**2),
+            per_delta=greeks.delta / (greeks.delta**2 + _FAINT**2),
             per_vega=greeks.vega / (greeks.vega**2 + faint_vega**2),
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from tailhedge.contracts.hedges import Hedge, Quote
-from tailhedge.hedging.book import Exposure, Today
+from tailhedge.hedging.book import Exposure, Today, opening_state
 from tailhedge.hedging.problem import Problem
 from tailhedge.spec.part import under
 
@@ -33,6 +33,7 @@ class Instruments(eqx.Module):
     """A column: what each costs to hold over a step, as a share of its old price."""
     rent: Any
     """A column: what each costs to hold over a step, whatever its price."""
+    faint_moves: tuple[float, ...]
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -43,7 +44,12 @@ class Instruments(eqx.Module):
         expiries = tuple(float(hedge.last_step(schedule)) for hedge in problem.hedges)
         carry = np.expm1(np.array([hedge.carry(market) for hedge in problem.hedges]) * schedule.dt)
         rent = np.array([[h.multiplier * h.rent(market, schedule.dt)] for h in problem.hedges])
-        return cls(problem.hedges, tuple(pricers), expiries, carry[:, :1], carry[:, 1:], rent)
+        first, faint = Today(market, schedule.dt, 0, opening_state(market, schedule)), []
+        for hedge, expiry in zip(problem.hedges, expiries, strict=True):
+            opening = first.conditions(np.eye(market.assets)[hedge.asset], expiry)
+            faint.append(hedge.multiplier * float(np.max(hedge.faint_move(opening))))
+        rates = carry[:, :1], carry[:, 1:], rent
+        return cls(problem.hedges, tuple(pricers), expiries, *rates, tuple(faint))
 
     def quotes(self, today: Today) -> list[Quote]:
         quotes = []

@@ -105,6 +105,7 @@ class Marker(eqx.Module):
             book_pnl=cash + date.growth * book.value,
             prices=prices,
             gains=date.growth * gains,
+            faint_moves=tuple(map(jnp.asarray, self.instruments.faint_moves)),
             **self.instruments.ratios(book, quotes)._asdict(),
         )
         return Memory(spots[0], prices, cash, legs), marks

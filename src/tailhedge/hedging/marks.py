@@ -39,6 +39,8 @@ class Marks(eqx.Module):
     """(H, paths)"""
     gains: Array
     """(H, paths): what one unit earned since the previous date, with carry, at the horizon."""
+    faint_moves: tuple[Array, ...]
+    """H of (): gains that are too small to hedge with."""
     delta: Array
     """(H, paths): the position that makes the book neutral."""
     gamma: Array

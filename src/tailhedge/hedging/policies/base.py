@@ -110,10 +110,12 @@ def usual_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def position_unit(sample: Marks) -> np.ndarray:
     """The size of a full hedge in each instrument: about 1 share for one vanilla option.
 
-    An instrument that delta does not use gets the size that carries as much price risk.
+    An instrument that delta does not use gets the size that carries as much price risk. That
+    size fades to nothing, in place of exploding, if its price barely moves.
     """
     full = usual_range(np.abs(sample.delta))[1]
     risk = np.sqrt(np.square(sample.gains[1:], dtype=float).mean(axis=(0, 2)))
     money = max((full * risk).max(), np.diff(sample.book_pnl, axis=0).std(dtype=float))
-    alike = np.divide(money, risk, out=np.zeros_like(risk), where=risk > 0)
+    faint = np.array([move[0] for move in sample.faint_moves], float)
+    alike = np.divide(money * risk, risk**2 + faint**2, out=np.zeros_like(risk), where=risk > 0)
     return np.where(full > 0, np.maximum(full, 0.1 * alike), alike)
