@@ -54,6 +54,7 @@ from .markets import CIR as CIR
 from .markets import GARCH as GARCH
 from .markets import GBM as GBM
 from .markets import Heston as Heston
+from .markets import Historical as Historical
 from .markets import Kou as Kou
 from .markets import LocalVolatility as LocalVolatility
 from .markets import Market as Market

@@ -4,10 +4,14 @@ import dataclasses
 import datetime
 import importlib
 import inspect
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from tailhedge.errors import SpecError
+from tailhedge.spec.fields import Positive
 from tailhedge.spec.part import Part
 
 if TYPE_CHECKING:
@@ -18,8 +22,8 @@ class History(Part):
     """A price file and the span to use. The keys after `end` are options of `read_prices`."""
 
     prices: Path | None = None
-    sample: Literal["sp500", "nasdaq"] | None = None
-    """In place of `prices`: daily bars from 1999 to 2018 that the `arch` package ships."""
+    sample: Literal["sp500", "nasdaq", "vix"] | None = None
+    """In place of `prices`: daily bars that `arch` ships, from 1999 (VIX: 2014) to 2018."""
     start: datetime.date | None = None
     end: datetime.date | None = None
     """The last day used, in full."""
@@ -70,3 +74,19 @@ class History(Part):
                 f"this leaves no bars; {prices.source} runs from {span}",
             )
         return dataclasses.replace(prices, frame=frame)
+
+
+def _as_table(value: Any) -> Any:
+    """A file's name is short for a table with that one key, and an empty name for none."""
+    if isinstance(value, str | os.PathLike):
+        return {"prices": value} if value else None
+    return value
+
+
+class MarkedHistory(History):
+    """Prices, and the volatility at which options on them are marked."""
+
+    implied_volatility: Annotated[History | None, BeforeValidator(_as_table)] = None
+    """A second file, joined by date, or a table of its own. Default: a forecast from returns."""
+    implied_volatility_scale: Positive = 1.0
+    """What turns the file's numbers into fractions: 0.01 for points."""

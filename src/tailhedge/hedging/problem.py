@@ -36,7 +36,7 @@ class Problem(Part):
             object.__setattr__(self, "hedges", tuple(Spot(asset=a) for a in range(assets)))
         for index, leg in enumerate(self.book):
             with under(f"book.{index}"):
-                if self.expiry(leg) > steps and not (leg.exact and self.market.lognormal):
+                if self.expiry(leg) > steps and not (leg.exact and self.market.marks_open_legs):
                     raise SpecError(
                         "expiry",
                         f"step {leg.expiry} is after the horizon (schedule.steps = {steps}), and "

@@ -9,6 +9,7 @@ from tailhedge.hedging.policies import Policy, Rule, WhalleyWilmott
 from tailhedge.hedging.policies.base import position_unit
 
 Risk = Callable[[Policy], float]
+Tuner = Callable[[Risk, Rule, Marks, int], Rule]
 
 
 def tune_rule(risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:

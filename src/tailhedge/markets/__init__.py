@@ -4,6 +4,7 @@ from tailhedge.markets.base import Market
 from tailhedge.markets.garch import GARCH
 from tailhedge.markets.gbm import GBM
 from tailhedge.markets.heston import Heston
+from tailhedge.markets.historical import Historical
 from tailhedge.markets.jumps import Kou, Merton
 from tailhedge.markets.local_volatility import LocalVolatility
 from tailhedge.markets.reverting import CIR, Vasicek
@@ -15,6 +16,7 @@ __all__ = [
     "GARCH",
     "GBM",
     "Heston",
+    "Historical",
     "Kou",
     "LocalVolatility",
     "Market",

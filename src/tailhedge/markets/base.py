@@ -72,6 +72,11 @@ class Market(Part):
     def assets(self) -> int:
         return 1
 
+    @property
+    def marks_open_legs(self) -> bool:
+        """Whether a leg that outlives the horizon may be valued there by Black-Scholes."""
+        return self.lognormal
+
     def correlations(self) -> Any:
         """Between the assets' returns, with shape (assets, assets)."""
         return np.eye(self.assets)

@@ -26,7 +26,7 @@ from tailhedge.hedging.rollout import outcome, positions
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import Totals, simulate_strategies, why_not_finite
 from tailhedge.hedging.training import History, Trainer, train, untrained_part
-from tailhedge.hedging.tuning import Risk, tune_whalley_wilmott
+from tailhedge.hedging.tuning import Risk, Tuner, tune_rule, tune_whalley_wilmott
 from tailhedge.markets.overlays import Overlay
 from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
@@ -65,6 +65,19 @@ class Fit:
     @property
     def sampler(self) -> Sampler:
         return sampler_of(self.spec)
+
+    def summary(self) -> dict[str, Any]:
+        """All that was fitted, but for the policy's weights."""
+        return {
+            "valuation": self.premium._asdict(),
+            "rule": self.rule.to_table(),
+            "whalley_wilmott": self.whalley_wilmott.to_table(),
+            "training": {
+                "kept": self.history.kept,
+                "optimiser": "adam" if self.spec.training.optimiser is None else "custom",
+                "checkpoints": [checkpoint._asdict() for checkpoint in self.history.checkpoints],
+            },
+        }
 
     def at(self, values: Mapping[str, float]) -> "Fit":
         """The same network at another point of the spec's ranges, on the rule tuned for there."""
@@ -111,7 +124,7 @@ class Fit:
         return np.concatenate(list(ahead(decide, range(0, count, size))))[:count]
 
 
-def fit(spec: Spec, progress: Progress = quiet) -> Fit:
+def fit(spec: Spec, progress: Progress = quiet, tune: Tuner = tune_rule) -> Fit:
     spec, began = spec.resolved(), time.perf_counter()
     marker = Marker.of(spec)
     progress("Compiling", 0.0)
@@ -126,17 +139,19 @@ def fit(spec: Spec, progress: Progress = quiet) -> Fit:
         )
 
     progress("Tuning the rule", 0.0)
-    return _tune_and(learn, spec, marker, began)
+    return _tune_and(learn, spec, marker, began, tune)
 
 
-def _tune_and(learn: Learn, spec: Spec, marker: Marker, began: float) -> Fit:
+def _tune_and(
+    learn: Learn, spec: Spec, marker: Marker, began: float, tune: Tuner = tune_rule
+) -> Fit:
     marker, premium = dealt(spec, marker)
     ready, recipe = time.perf_counter(), spec.training
     sizes, rounds = recipe.sample_sizes(spec.risk), EFFORTS[recipe.effort].tuning_rounds
     with Workers(1) as background:
         validation = background.submit(Sample.draw, spec, marker, Stream.VALIDATION, sizes[1])
         tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0])
-        start = tuning.start(rounds)
+        start = tuning.start(rounds, tune)
         cost, spread = spec.hedge_costs[0].proportional, float(start.losses.std()) or 1.0
         band = background.submit(tune_whalley_wilmott, tuning.risk, cost, spread, rounds)
         policy, history = learn(spec.policy.build(start), marker, validation.result().risk)

@@ -73,21 +73,13 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """What `tailhedge run --json` prints."""
-        history = self.fit.history
         return {
             "premium": self.premium,
             "price": self.price,
-            "valuation": self.fit.premium._asdict(),
             "strategies": {name: dataclasses.asdict(s) for name, s in self.scores.items()},
             "test_paths": self.spec.test_paths,
             "seed": self.spec.seed,
-            "rule": self.fit.rule.to_table(),
-            "whalley_wilmott": self.fit.whalley_wilmott.to_table(),
-            "training": {
-                "kept": history.kept,
-                "optimiser": "adam" if self.spec.training.optimiser is None else "custom",
-                "checkpoints": [checkpoint._asdict() for checkpoint in history.checkpoints],
-            },
+            **self.fit.summary(),
             "seconds": self.seconds,
             "device": self.device,
             "versions": self.versions,

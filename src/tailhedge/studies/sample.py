@@ -15,7 +15,7 @@ from tailhedge.hedging.policies.base import Start
 from tailhedge.hedging.ranges import coordinates
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import losses_on
-from tailhedge.hedging.tuning import tune_rule
+from tailhedge.hedging.tuning import Tuner, tune_rule
 from tailhedge.studies.spec import Spec
 
 _SCALING_PATHS = 2048
@@ -44,12 +44,12 @@ class Sample:
     def risk(self, policy: Policy) -> float:
         return self.spec.risk(self.losses(policy))
 
-    def start(self, rounds: int) -> Start:
+    def start(self, rounds: int, tune: Tuner = tune_rule) -> Start:
         """Tune the rule here, and gather what a policy is built from."""
         plain, size = Rule.plain(self.spec), min(_SCALING_PATHS, self.paths)
         self.losses(plain)  # names the cause if the marks are not finite
         few = jax.device_get(self.blocks[0]).map_paths(lambda x: x[..., :size])
-        rule = tune_rule(self.risk, plain, few, rounds)
+        rule = tune(self.risk, plain, few, rounds)
         generator = Stream.WEIGHTS.generator(self.spec.seed)
         scenario = coordinates(self.spec, self.spec.ranges)
         return Start(self.spec, few, rule, self.losses(rule), generator, scenario)

@@ -37,23 +37,31 @@ def read(
     table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
     spec, summary = Spec.from_table({**table, **own}), folder.json("summary.json")
     spec = spec.replace(policy=spec.policy.resolved(spec)).with_market_resolved()
+    pnl = folder.arrays("pnl.safetensors")
+    fit = restore(spec, summary, folder.arrays("weights.safetensors"))
+    return fit, totals(pnl, summary), summary
+
+
+def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) -> Fit:
+    """From what `Fit.summary` gave, with its `seconds`."""
     marker, premium = dealt(spec, premium=Premium(**summary["valuation"]))
     rule = Rule.from_table(summary["rule"])
     skeleton = blank_policy(spec, marker.blank(8), rule)
     checkpoints = (Checkpoint(**point) for point in summary["training"]["checkpoints"])
-    fit = Fit(
+    return Fit(
         spec=spec,
         marker=marker,
         premium=premium,
         whalley_wilmott=WhalleyWilmott.from_table(summary["whalley_wilmott"]),
         rule=rule,
-        policy=storage.restore_arrays(skeleton, folder.arrays("weights.safetensors")),
+        policy=storage.restore_arrays(skeleton, weights),
         history=History(tuple(checkpoints), summary["training"]["kept"]),
         seconds=summary["seconds"],
     )
-    pnl = folder.arrays("pnl.safetensors")
-    results = {
+
+
+def totals(pnl: Mapping[str, Any], summary: Mapping[str, Any]) -> dict[str, Totals]:
+    return {
         name: Totals(pnl[name], score["costs"], score["trades"])
         for name, score in summary["strategies"].items()
     }
-    return fit, results, summary

@@ -1,0 +1,154 @@
+"""History replayed in random blocks: a filtered bootstrap of returns and volatility changes."""
+
+import math
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field
+
+from tailhedge.errors import InputError, SpecError
+from tailhedge.history import MarkedHistory
+from tailhedge.markets.base import Equity, State
+from tailhedge.markets.garch import LARGEST_MOVE
+from tailhedge.markets.paths import Paths
+from tailhedge.markets.stepping import by_path, history
+from tailhedge.markets.timeline import Basis, Timeline
+from tailhedge.schedule import Schedule
+from tailhedge.spec.fields import Volatility
+from tailhedge.spec.part import runtime
+
+_LARGEST_SHOCK = 20.0
+"""In standard deviations. More comes of a price that had stood still, and would not scale."""
+_ROOM = 2**14
+
+
+class Shocks(NamedTuple):
+    """One entry for each bar, padded so that a longer history does not compile again."""
+
+    moves: Any
+    """The next return over the bar's volatility, centred."""
+    changes: Any
+    """What the log of volatility does next, beyond reverting to `level`."""
+    logs: Any
+    """The log of the bar's volatility, less `level`."""
+    count: Any
+    level: float
+    persistence: float
+
+    @classmethod
+    def of(cls, line: Timeline, dt: float, room: int) -> Self:
+        moves = np.diff(line.price) / line.price[:-1] / (line.volatility[:-1] * dt**0.5)
+        moves = np.clip(moves, -_LARGEST_SHOCK, _LARGEST_SHOCK)
+        level = float(np.log(line.volatility).mean())
+        logs = np.log(line.volatility) - level
+        persistence = float(np.clip(logs[1:] @ logs[:-1] / (logs[:-1] @ logs[:-1] + 1e-12), 0, 1))
+        changes = logs[1:] - persistence * logs[:-1]
+        room = _ROOM * math.ceil(max(room, len(line)) / _ROOM)
+        padded = (
+            np.pad(x, (0, room - len(x))).astype(jax.dtypes.canonicalize_dtype(float))
+            for x in (moves - moves.mean(), changes - changes.mean(), logs[:-1])
+        )
+        return cls(*padded, np.asarray(len(moves), np.uint32), level, persistence)
+
+
+class Historical(Equity, MarkedHistory):
+    """Each return is a past one, rescaled from the volatility of its day to that of the path.
+
+    Volatility takes that same day's change, which keeps the link between the two.
+    """
+
+    tag: ClassVar[str] = "historical"
+    series: ClassVar[tuple[str, ...]] = ("spot", "volatility")
+    marks_open_legs: ClassVar[bool] = True
+
+    block: Annotated[float, Field(ge=1, le=1e6)] = eqx.field(default=10.0, kw_only=True)
+    """The mean number of consecutive bars that are replayed together."""
+    volatility: Volatility | None = eqx.field(default=None, kw_only=True)
+    """On the first date. Default: that of the last bar."""
+    random_start: bool = eqx.field(default=False, kw_only=True)
+    """Start each path at the volatility of a random bar, and deal the book at that."""
+    basis: Basis | None = eqx.field(default=None, kw_only=True)
+    digest: str | None = eqx.field(default=None, kw_only=True)
+    """A run records these two, so that it opens without the files and knows them again."""
+    shocks: Shocks | None = runtime()
+
+    @property
+    def lognormal(self) -> bool:  # type: ignore[override]
+        # An implied volatility is a price. A forecast is not, so no option is traded at it.
+        return self.basis == "implied"
+
+    def fitted(self, line: Timeline, dt: float, room: int = 0) -> Self:
+        """On a timeline. Fits with the same `room`, in bars, share compiled programs."""
+        return self.replace(
+            shocks=Shocks.of(line, dt, room),
+            volatility=self.volatility or min(line.volatility[-1], 4.0),
+            basis=line.basis,
+        )
+
+    def resolved(self, schedule: Schedule) -> Self:
+        if self.shocks is not None:
+            return self
+        try:
+            return self._from_files(schedule)
+        except InputError:
+            if self.digest is None:
+                raise
+            return self  # A saved policy can still be applied; `simulate` says what is wrong.
+
+    def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
+        if self.shocks is None:
+            return self._from_files(schedule).simulate(key, schedule, paths)
+        moves, changes, logs, count, level, persistence = jax.tree.map(jnp.asarray, self.shocks)
+        draws = jax.random.bits(key, (schedule.steps + 1, paths), jnp.uint32)
+        growth = jnp.exp(self.growth * schedule.dt)
+
+        def step(state: Any, draw: Array) -> Any:
+            spot, log, bar = state
+            move = jnp.exp(level + log) * schedule.dt**0.5 * moves[bar]
+            log = jnp.clip(persistence * log + changes[bar], lowest, highest)
+            # The draw's size ends the block, and its remainder picks the next one's first bar.
+            bar = jnp.where(draw.astype(float) * self.block <= 2.0**32, draw, bar + 1) % count
+            return spot * growth * (1 + jnp.clip(move, -LARGEST_MOVE, LARGEST_MOVE)), log, bar
+
+        bar = draws[0] % count
+        opening = logs[bar] if self.random_start else jnp.log(self.volatility) - level
+        lowest, highest = jnp.minimum(logs.min(), opening) - 1, jnp.maximum(logs.max(), opening) + 1
+        start = jnp.full(paths, self.spot, float), jnp.zeros(paths) + opening, bar
+        spot, log, _ = history(step, start, draws[1:])
+        return by_path(spot=spot, volatility=jnp.exp(level + log))
+
+    def marking_volatility(self, state: State, years: Any) -> Any:
+        return state["volatility"]
+
+    def opening(self) -> dict[str, Any]:
+        return {"spot": self.spot, "volatility": self.volatility}
+
+    def features(self, state: State) -> list[Any]:
+        return []  # the marking volatility is the whole state
+
+    def risk_neutral(self) -> None:  # type: ignore[override]
+        return None
+
+    def stressed(self, volatility: float) -> Self:
+        """Prices move more, and are marked as if they did."""
+        if self.shocks is None:
+            raise SpecError("market", "the files of this history are not at hand")
+        shocks = self.shocks._replace(level=self.shocks.level + math.log(volatility))
+        return self.scaled(volatility=volatility).replace(shocks=shocks)
+
+    def _from_files(self, schedule: Schedule) -> Self:
+        try:
+            line = Timeline.read(self, schedule.steps_per_year)
+        except SpecError as error:
+            raise SpecError(error.key.removeprefix("history."), error.problem) from None
+        if self.digest not in (None, line.digest):
+            raise SpecError(
+                "digest",
+                "these are not the prices that the run was fitted to; restore them, or remove "
+                "this key to start a new run",
+            )
+        return self.fitted(line, schedule.dt).replace(digest=line.digest, end=line.day(-1))

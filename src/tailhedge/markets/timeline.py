@@ -1,0 +1,183 @@
+"""Real prices with a marking volatility for every bar, each known at that bar's close."""
+
+import dataclasses
+import datetime
+import hashlib
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from tailhedge.errors import InputError, SpecError
+from tailhedge.history import MarkedHistory
+
+if TYPE_CHECKING:
+    from tailhedge.data import Prices
+
+Basis = Literal["implied", "forecast"]
+
+HALF_LIVES = 5, 21, 252
+"""In bars, of the three averages of squared returns whose mean is the forecast variance."""
+WARM_UP = 20
+"""Returns that the first forecast rests on. No episode starts before it."""
+FEWEST_BARS = 120
+_LOWEST_FORECAST = 0.001
+_UNIT_BARS = 500
+"""The units of an implied volatility are judged on this many first bars."""
+_DAY = np.timedelta64(1, "D")
+_LONGEST_GAP = 21 * _DAY
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Timeline:
+    times: np.ndarray
+    price: np.ndarray
+    """What returns are taken from: the adjusted close, where there is one."""
+    volatility: np.ndarray
+    """Annualised."""
+    basis: Basis
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def read(
+        cls, history: MarkedHistory, steps_per_year: float, prices: Any = None, implied: Any = None
+    ) -> Self:
+        """Frames or paths in `prices` and `implied` stand in for the files that `history` names."""
+        bars = history.read(prices)
+        check_bars(bars, bars.source)
+        notes = []
+        if implied is None and history.implied_volatility is None:
+            line = cls._of(bars, forecast(bars.log_returns(), steps_per_year), "forecast")[WARM_UP:]
+        else:
+            quoted, scale = _read_implied(history, implied), history.implied_volatility_scale
+            both = _joined(bars, quoted)
+            line = cls._of(both, scale * quoted.frame["close"][both.frame.index], "implied")
+            _check_implied(line, quoted.source, scale)
+            if left := len(bars) - len(both):
+                notes.append(f"Bars with no implied volatility are left out: {left:,}.")
+        return dataclasses.replace(line, notes=(*notes, *_frequency_notes(line, steps_per_year)))
+
+    @classmethod
+    def _of(cls, bars: "Prices", volatility: Any, basis: Basis) -> Self:
+        times = bars.frame.index.to_numpy("M8[us]")
+        return cls(times, bars.price.to_numpy(), np.asarray(volatility), basis)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, bars: slice) -> Self:
+        cut = {name: getattr(self, name)[bars] for name in ("times", "price", "volatility")}
+        return dataclasses.replace(self, **cut)
+
+    def first_from(self, day: datetime.date) -> int:
+        """The first bar on or after a day."""
+        return int(np.searchsorted(self.times, np.datetime64(day)))
+
+    def iso(self, bars: Any) -> Any:
+        """The times of some bars as text, with the time of day only if any bar has one."""
+        daily = (self.times == self.times.astype("M8[D]")).all()
+        return np.datetime_as_string(self.times[bars], "D" if daily else "s").tolist()
+
+    def day(self, bar: int) -> datetime.date:
+        return self.times[bar].astype("M8[D]").item()
+
+    def episodes(self, starts: np.ndarray, steps: int, spot: float) -> dict[str, np.ndarray]:
+        """One path from each of the bars `starts`, rescaled to begin at `spot`."""
+        bars = starts[:, None] + np.arange(steps + 1)
+        price = self.price[bars]
+        return {"spot": spot * price / price[:, :1], "volatility": self.volatility[bars]}
+
+    @property
+    def digest(self) -> str:
+        quoted = self.volatility.tobytes() if self.basis == "implied" else b""
+        return hashlib.sha256(self.price.tobytes() + quoted).hexdigest()[:16]
+
+
+def forecast(returns: Any, steps_per_year: float) -> np.ndarray:
+    """For each bar, from a series of the returns into it and earlier bars. Nothing is fitted."""
+    variance = np.mean([(returns**2).ewm(halflife=life).mean() for life in HALF_LIVES], axis=0)
+    return np.maximum(np.sqrt(np.r_[np.nan, variance] * steps_per_year), _LOWEST_FORECAST)
+
+
+def bars_per_year(times: np.ndarray) -> float:
+    return float((len(times) - 1) * 365.25 / ((times[-1] - times[0]) / _DAY))
+
+
+def check_bars(bars: "Prices", source: str) -> None:
+    """Refuse prices that are too few, not above zero, never moving or broken by a long gap."""
+    times = bars.frame.index
+    if len(bars) < FEWEST_BARS:
+        raise InputError(
+            f"too little history: {source} gives {len(bars):,} bars, from {bars.iso(times[0])} to "
+            f"{bars.iso(times[-1])}, and at least {FEWEST_BARS} are needed"
+        )
+    if not bars.log_returns().any():
+        raise InputError(f"the price in {source} never moves; check which column was read")
+    gaps = bars.gaps()
+    gaps = gaps[gaps > max(_LONGEST_GAP, 4 * bars.spacing)]
+    if len(gaps):
+        end, length = gaps.index[-1], gaps.iloc[-1]
+        earlier = f", the last of {len(gaps):,}" if len(gaps) > 1 else ""
+        raise InputError(
+            f"there is a gap of {length.days:,} days in {source}, from {bars.iso(end - length)} to "
+            f"{bars.iso(end)}{earlier}. One step would span all of it: fill it in, or set "
+            f"start = {end.date()} or an earlier end"
+        )
+
+
+def _read_implied(history: MarkedHistory, source: Any) -> "Prices":
+    try:
+        return (history.implied_volatility or MarkedHistory()).read(source)
+    except SpecError as error:
+        raise SpecError("implied_volatility", error.problem) from None
+    except InputError as error:
+        where = ' This file\'s options go in a table: { prices = "FILE", KEY = VALUE }.'
+        raise SpecError("implied_volatility", f"{error}{where * ('(--' in str(error))}") from None
+
+
+def _joined(bars: "Prices", quoted: "Prices") -> "Prices":
+    """The bars whose times are in both files. Nothing is carried forward."""
+    shared = bars.frame.index.isin(quoted.frame.index)
+    if not shared.any():
+        own, other = (
+            f"{each.source} runs from {each.iso(each.frame.index[0])} to "
+            f"{each.iso(each.frame.index[-1])}"
+            for each in (bars, quoted)
+        )
+        raise SpecError("implied_volatility", f"the files share no dates: {own}, and {other}")
+    both = dataclasses.replace(bars, frame=bars.frame[shared])
+    check_bars(both, f"the dates that {bars.source} shares with {quoted.source}")
+    return both
+
+
+def _check_implied(line: Timeline, source: str, scale: float) -> None:
+    first = line[:_UNIT_BARS]
+    typical = float(np.median(first.volatility))
+    realised = float(np.diff(np.log(first.price)).std() * bars_per_year(first.times) ** 0.5)
+    if typical > 0 and not realised / 8 < typical < min(20 * realised, 5):
+        cause = "The scale, or the file, cannot be right"
+        if realised / 8 < typical / scale / 100 < min(20 * realised, 5):
+            cause = "The volatility is in points: set this key to 0.01"
+        raise SpecError(
+            "implied_volatility_scale",
+            f"at {scale:g}, {source} starts with a volatility of about {typical:,.1%}, when the "
+            f"prices have {realised:.1%}. {cause}",
+        )
+    if (odd := (line.volatility <= 0) | (line.volatility >= 8)).any():
+        bar = int(np.argmax(odd))
+        raise SpecError(
+            "implied_volatility",
+            f"{source} is {line.volatility[bar] / scale:g} on {line.iso(bar)}, a volatility of "
+            f"{line.volatility[bar]:,.0%}; correct or remove that row",
+        )
+
+
+def _frequency_notes(line: Timeline, steps_per_year: float) -> list[str]:
+    """A forecast is annualised as it is used, so there the count only labels and discounts."""
+    per_year = bars_per_year(line.times)
+    mismatch = max(per_year / steps_per_year, steps_per_year / per_year)
+    text = (
+        f"schedule.steps_per_year is {steps_per_year:g}, and the bars come {per_year:,.0f} a year"
+    )
+    if line.basis == "implied" and mismatch > 1.5:
+        raise InputError(f"{text}, so implied volatility would misprice options; set it to that")
+    return [f"{text}; a step is always one bar."] if mismatch > 1.2 else []
