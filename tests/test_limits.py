@@ -1,10 +1,13 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tailhedge as th
+from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.rollout import positions
 
 
 def constrain(limits, wanted, held, lot=None):
@@ -38,3 +41,25 @@ def test_lots_keep_a_gradient():
         return th.Limits().constrain(wanted, jnp.zeros((1, 1)), jnp.ones((1, 1))).sum()
 
     assert jax.grad(position)(2.3) == 1
+
+
+def held_through(spots, steps_per_year=252, **limits):
+    """Positions of a policy that holds nothing, against a call so deep that its delta is 1."""
+    schedule = th.Schedule(len(spots) - 1, steps_per_year)
+    book = [th.Call(1, quantity=-1)]
+    problem = th.Problem(th.GBM(volatility=0.2), schedule, book, limits=th.Limits(**limits))
+    marks = Marker.of(problem)({"spot": np.array([spots], float)})
+    return positions(th.NoHedge(), problem.frictions, marks).ravel().tolist()
+
+
+def test_a_loss_limit_switches_to_delta_for_good():
+    spots = [100, 103, 106, 90, 90, 90]
+    assert held_through(spots, stop_loss=5) == [0, 0, 1, 1, 1]
+    assert held_through(spots, stop_loss=7) == [0, 0, 0, 0, 0]
+    assert held_through(spots, stop_loss=5, max_trade=0.5) == [0, 0, 0.5, 1, 1]
+
+
+def test_the_daily_loss_starts_again_each_day():
+    spots = [100, 103, 106, 109, 114, 114]
+    assert held_through(spots, daily_loss=4) == [0, 0, 0, 0, 1]
+    assert held_through(spots, steps_per_year=504, daily_loss=4) == [0, 0, 1, 1, 1]

@@ -6,6 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.costs import Costs
 
 SIGNIFICANT_TRADE = 0.01
@@ -39,12 +40,13 @@ class Account(eqx.Module):
     ) -> "Account":
         """Trade to `target`. `growth` carries money paid now to the date at which P&L is valued."""
         trade = target - self.position
+        xp = namespace(trade)
         cost = growth * costs.charge(trade, price, volatility)
         return Account(
-            jnp.broadcast_to(target, trade.shape).astype(self.position.dtype),
+            xp.broadcast_to(target, trade.shape).astype(self.position.dtype),
             self.pnl - cost,
             self.costs + cost,
-            self.trades + (jnp.abs(trade) > SIGNIFICANT_TRADE),
+            self.trades + (abs(trade) > SIGNIFICANT_TRADE),
         )
 
     def close(self, price: Any, costs: Costs, volatility: Any = 0.0) -> "Account":

@@ -19,6 +19,12 @@ class Schedule(Part):
         return 1 / self.steps_per_year
 
     @property
+    def steps_per_day(self) -> int:
+        """At least 1. A year has 252 days, or 365 if its steps divide by that."""
+        days = 365 if self.steps_per_year % 365 == 0 else 252
+        return max(round(self.steps_per_year / days), 1)
+
+    @property
     def horizon(self) -> float:
         """Years to the last price."""
         return self.steps / self.steps_per_year

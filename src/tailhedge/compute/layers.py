@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+from tailhedge.compute.arrays import matmul
 
 
 class Layer(NamedTuple):
@@ -15,8 +16,7 @@ class Layer(NamedTuple):
     bias: Any
 
     def __call__(self, inputs: Array) -> Array:
-        # Full precision, or recent GPUs would round to TF32 and disagree with the CPU.
-        return jnp.matmul(self.weight, inputs, precision="highest") + self.bias[:, None]
+        return matmul(self.weight, inputs) + self.bias[:, None]
 
 
 def dense_layers(

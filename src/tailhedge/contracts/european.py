@@ -3,9 +3,9 @@
 import abc
 from typing import Any, ClassVar
 
-import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.contracts.legs import Leg, Option, Setting, Valuer, sign_of
 from tailhedge.spec.fields import Positive
 from tailhedge.spec.part import is_builtin
@@ -52,7 +52,7 @@ class Vanilla(Struck):
     sign: ClassVar[int]
 
     def payoff(self, spot: Any) -> Array:
-        return jnp.maximum(self.sign * (spot - self.strike), 0)
+        return namespace(self.strike, spot).maximum(self.sign * (spot - self.strike), 0)
 
     def greeks(self, memory: Any, now: Conditions) -> Greeks:
         return vanilla(self.sign, self.strike, now)

@@ -8,6 +8,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from pydantic import Field
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.costs import Costs
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Market, State
@@ -117,7 +118,8 @@ class Future(Hedge):
         return market
 
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
-        basis = jnp.exp((now.rate - pricer.income(self.asset)) * years_left)
+        carry = (now.rate - pricer.income(self.asset)) * years_left
+        basis = namespace(carry).exp(carry)
         return Quote(now.spot * basis + pricer.anchor(years_left), basis, 1 / basis)
 
 

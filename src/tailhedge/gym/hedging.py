@@ -51,7 +51,7 @@ class HedgingEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._marker, self._frictions = Marker.of(problem), problem.frictions
         self._marks, self._path, self._date = self._draw(Stream.TRAIN, 0), _BLOCK, -1
         self.position_scale = REACH * position_unit(self._marks)
-        opening = _open(self._features, self._one_path(0))[1]
+        opening = _open(self._features, self._frictions, self._one_path(0))[1]
         self.action_space = gymnasium.spaces.Box(-1, 1, self.position_scale.shape)
         self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, opening.shape)
 
@@ -64,7 +64,7 @@ class HedgingEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             self._path = 0
         self._episode = jax.device_put(self._one_path(self._path))
         self._path, self._date, self._pnl = self._path + 1, 0, 0.0
-        self._state, observation = _open(self._features, self._episode)
+        self._state, observation = _open(self._features, self._frictions, self._episode)
         return np.array(observation, np.float32), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -103,8 +103,8 @@ class _Wanted(Policy):
 
 
 @compiled
-def _open(features: tuple[str, ...], marks: Marks) -> Any:
-    state = rollout.start(_Wanted(), marks.on(0))
+def _open(features: tuple[str, ...], frictions: Frictions, marks: Marks) -> Any:
+    state = rollout.start(_Wanted(), frictions, marks.on(0))
     return state, observe(rollout.look(state.account, marks.on(0))[1], features)[:, 0]
 
 

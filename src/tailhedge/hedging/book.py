@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.compute.jit import is_users
 from tailhedge.compute.streams import Stream
 from tailhedge.contracts.legs import SIGNS, Leg, Setting, Valuer
@@ -89,15 +90,16 @@ class Holding(eqx.Module):
         return self.leg.first_memory(today.conditions(self.weights, self.expiry).spot, steps)
 
     def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure, list[Array]]:
+        xp = namespace(today.state)
         now = today.conditions(self.weights, self.expiry)
         memory = self.leg.remember(memory, now)
         size, alive = self.leg.quantity * self.leg.multiplier, today.step < self.expiry
-        paid = jnp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
+        paid = xp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
         now = today.markable(now, self.leg.exact)
         greeks = self.valuer.greeks(memory, now)
 
         def held(values: Any) -> Array:
-            return jnp.where(alive, size * values, jnp.zeros_like(now.spot))
+            return xp.where(alive, size * values, xp.zeros_like(now.spot))
 
         weights = self.weights[:, None] if today.market.assets > 1 else np.ones((1, 1))
         exposure = Exposure(
@@ -105,11 +107,11 @@ class Holding(eqx.Module):
             value=held(greeks.value),
             delta=weights * held(greeks.delta),
             gamma=weights**2 * held(greeks.gamma),
-            vega=weights * jnp.atleast_2d(today.state["spot"]) / now.spot * held(greeks.vega),
+            vega=weights * xp.atleast_2d(today.state["spot"]) / now.spot * held(greeks.vega),
             gamma_shape=weights * held(greeks.gamma * now.spot * now.spread * _ROOT_TWO_PI),
             vanna_shape=weights * held(greeks.vanna * now.volatility),
         )
-        features = [jnp.where(alive, row, 0 * paid) for row in self.leg.features(memory, now)]
+        features = [xp.where(alive, row, 0 * paid) for row in self.leg.features(memory, now)]
         return memory, exposure, features
 
 

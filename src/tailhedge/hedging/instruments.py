@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.contracts.hedges import Hedge, Quote
 from tailhedge.hedging.book import Exposure, Today, opening_state
 from tailhedge.hedging.problem import Problem
@@ -68,7 +68,8 @@ class Instruments(eqx.Module):
 
     def ratios(self, book: Exposure, quotes: list[Quote]) -> Ratios:
         """On each asset, the first linear hedge takes the delta and the first other, the vega."""
-        nothing = jnp.zeros_like(book.value)
+        xp = namespace(book)
+        nothing = xp.zeros_like(book.value)
         rows = {name: [nothing] * len(quotes) for name in Ratios._fields}
         for asset in {hedge.asset for hedge in self.hedges}:
             own = [index for index, hedge in enumerate(self.hedges) if hedge.asset == asset]
@@ -82,5 +83,5 @@ class Instruments(eqx.Module):
                 rows["vega_hedge"][linear] = -units * quotes[convex].delta * per_delta
                 alone = convex == linear
                 rows["vega_hedge"][convex] = units - rows["delta"][convex] if alone else units
-        ratios = Ratios(**{name: jnp.stack(row) for name, row in rows.items()})
+        ratios = Ratios(**{name: xp.stack(row) for name, row in rows.items()})
         return ratios._replace(vega_hedge=None) if all(h.linear for h in self.hedges) else ratios

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.book import Book, Today
@@ -80,32 +81,34 @@ class Marker(eqx.Module):
         return len(self.dates.step) - 1
 
     def start(self, state: State) -> Memory:
-        spots = jnp.atleast_2d(state["spot"])
-        prices = jnp.zeros_like(spots, shape=(len(self.instruments.hedges), spots.shape[1]))
+        xp = namespace(state)
+        spots = xp.atleast_2d(state["spot"])
+        prices = xp.zeros_like(spots, shape=(len(self.instruments.hedges), spots.shape[1]))
         legs = self.book.first_memory(Today(self.market, self.dt, 0, state), self.steps)
         return Memory(spots[0], prices, prices[0], legs)
 
     def mark(self, memory: Memory, date: Date, state: State) -> tuple[Memory, Marks]:
-        today, spots = Today(self.market, self.dt, date.step, state), jnp.atleast_2d(state["spot"])
+        xp = namespace(state)
+        today, spots = Today(self.market, self.dt, date.step, state), xp.atleast_2d(state["spot"])
         legs, book, path_state = self.book.mark(memory.legs, today)
         quotes = self.instruments.quotes(today)
-        prices = jnp.stack([quote.price for quote in quotes])
-        flow = jnp.where(date.step == 0, self.mispricing - book.value, book.paid)
+        prices = xp.stack([quote.price for quote in quotes])
+        flow = xp.where(date.step == 0, self.mispricing - book.value, book.paid)
         cash = memory.cash + date.growth * flow
-        gains = jnp.where(date.step == 0, 0, self.instruments.gains(prices, memory.prices))
-        years = jnp.maximum(date.time_left, self.dt)
-        other_state = [spots[1:], *map(jnp.atleast_2d, self.market.features(state))]
+        gains = xp.where(date.step == 0, 0, self.instruments.gains(prices, memory.prices))
+        years = xp.maximum(date.time_left, self.dt)
+        other_state = [spots[1:], *map(xp.atleast_2d, self.market.features(state))]
         marks = Marks(
             **date._asdict(),
             spot=spots[0],
             last_return=self._log_ratio(spots[0], memory.spot),
             log_moneyness=self._log_ratio(spots[0], self.strike),
-            volatilities=today.volatility(years) * jnp.ones_like(spots),
-            state=jnp.concatenate([path_state, *other_state]),
+            volatilities=today.volatility(years) * xp.ones_like(spots),
+            state=xp.concatenate([path_state, *other_state]),
             book_pnl=cash + date.growth * book.value,
             prices=prices,
             gains=date.growth * gains,
-            faint_moves=tuple(map(jnp.asarray, self.instruments.faint_moves)),
+            faint_moves=tuple(map(xp.asarray, self.instruments.faint_moves)),
             **self.instruments.ratios(book, quotes)._asdict(),
         )
         return Memory(spots[0], prices, cash, legs), marks
@@ -121,7 +124,7 @@ class Marker(eqx.Module):
 
     def _log_ratio(self, price: Array, reference: Any) -> Array:
         if self.market.positive:
-            return jnp.log(price / reference)
+            return namespace(price).log(price / reference)
         return (price - reference) / abs(self.market.spot)
 
 

@@ -80,6 +80,7 @@ class Problem(Part):
         return Frictions(
             costs=Costs.stack(self.hedge_costs) if own_costs else self.costs,
             limits=self.limits,
+            steps_per_day=self.schedule.steps_per_day if self.limits.daily_loss else 1,
             lot=lots if lots.any() else None,
             assets=np.array([h.asset for h in self.hedges]) if self.market.assets > 1 else None,
         )

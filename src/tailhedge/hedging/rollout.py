@@ -1,5 +1,8 @@
 """The one step, and the scan of it that training and scoring both use."""
 
+import dataclasses
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,12 +10,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
 from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, Selection, View
-from tailhedge.hedging.policies.base import Policy
+from tailhedge.hedging.policies.base import Order, Policy
 from tailhedge.ledger import Account
+from tailhedge.limits import Watch, column
 
 
 class State(NamedTuple):
@@ -20,6 +25,20 @@ class State(NamedTuple):
 
     account: Account
     memory: Any
+    watch: Watch | None = None
+    """Only where there are loss limits."""
+
+
+class Turn(NamedTuple):
+    """How one decision came about."""
+
+    view: View
+    proposal: Order
+    """The policy's own."""
+    order: Order
+    """What went to the size limits: the proposal, or plain delta."""
+    doubts: dict[str, Any]
+    """For each cause of a fall-back, where it holds."""
 
 
 class Outcome(NamedTuple):
@@ -30,8 +49,13 @@ class Outcome(NamedTuple):
     trades: Any
 
 
-def start(policy: Policy, marks: Marks) -> State:
-    return State(Account.flat(marks.prices.shape), policy.first_memory(marks))
+def start(policy: Policy, frictions: Frictions, marks: Marks) -> State:
+    account, watch = Account.flat(marks.prices.shape), None
+    if frictions.inherited is not None:
+        account = dataclasses.replace(account, position=account.position + frictions.inherited)
+    if frictions.limits.on_losses:
+        watch = Watch(*(jnp.full(marks.spot.shape, value) for value in Watch()))
+    return State(account, policy.first_memory(marks), watch)
 
 
 def look(account: Account, marks: Marks) -> tuple[Account, View]:
@@ -40,13 +64,34 @@ def look(account: Account, marks: Marks) -> tuple[Account, View]:
     return account, View.of(marks, account.position, marks.book_pnl + account.pnl.sum(axis=0))
 
 
-def step(policy: Policy, frictions: Frictions, state: State, marks: Marks) -> tuple[State, View]:
+def step(policy: Policy, frictions: Frictions, state: State, marks: Marks) -> tuple[State, Turn]:
     """On one date: accrue, observe, propose, constrain, book."""
     account, view = look(state.account, marks)
-    order, memory = policy.order(view, state.memory)
-    _check_shape(policy, jnp.shape(order.position), account.position.shape)
+    proposal, memory = policy.order(view, state.memory)
+    _check_shape(policy, jnp.shape(proposal.position), account.position.shape)
+    watch, doubts, xp = state.watch, {}, namespace(view.pnl)
+    if watch is not None:
+        day_ends = marks.step % frictions.steps_per_day == 0
+        watch = frictions.limits.watched(watch, view.pnl / marks.growth, day_ends)
+        doubts["stopped"] = watch.stopped
+    if frictions.envelope is not None:
+        doubts |= frictions.envelope.outside(marks)
+        doubts["not_finite"] = ~xp.isfinite(sum(part for part in proposal if part is not None))
+    order = _overruled(proposal, doubts, frictions, view) if doubts else proposal
     traded = frictions.trade(account, order.position, marks)
-    return State(jax.tree.map(order.outcome, account, traded), memory), view
+    state = State(jax.tree.map(order.outcome, account, traded), memory, watch)
+    return state, Turn(view, proposal, order, doubts)
+
+
+def _overruled(proposal: Order, doubts: dict[str, Any], frictions: Frictions, view: View) -> Order:
+    xp, doubted = namespace(view.pnl), functools.reduce(operator.or_, doubts.values())
+    position = xp.where(doubted, view.delta, proposal.position)
+    if proposal.urge is None:
+        return Order(position)
+    # An inherited position over its limit is cut even where the policy would rather wait.
+    cap = frictions.limits.max_position
+    forced = doubted if cap is None else doubted | (abs(view.position) > column(cap))
+    return Order(position, xp.where(forced, 1.0, proposal.urge))
 
 
 def rollout(
@@ -60,11 +105,11 @@ def rollout(
     # Recomputing a step is quicker, to compile and to run, than storing all that it made.
     @jax.checkpoint
     def advance(state: State, date: Array) -> tuple[State, Any]:
-        state, view = step(policy, frictions, state, marks.on(date))
-        return state, record(view, state.account.position)
+        state, turn = step(policy, frictions, state, marks.on(date))
+        return state, record(turn.view, state.account.position)
 
-    steps = marks.steps
-    state, records = jax.lax.scan(advance, start(policy, marks.on(0)), jnp.arange(steps))
+    steps, first = marks.steps, start(policy, frictions, marks.on(0))
+    state, records = jax.lax.scan(advance, first, jnp.arange(steps))
     return finish(frictions, state, marks.on(steps)), records
 
 

@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Protocol, Self
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import SpecError
 from tailhedge.markets.paths import Paths
@@ -154,11 +154,6 @@ class Equity(Market):
 
     def risk_neutral(self) -> Self:
         return self.replace(drift=None)
-
-
-def namespace(*values: Any) -> Any:
-    """JAX if any value is its own, else NumPy, which needs no compiling."""
-    return jnp if any(isinstance(x, jax.Array) for x in jax.tree.leaves(values)) else np
 
 
 def column(value: Any) -> Any:

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
-from tailhedge.markets.base import Equity, namespace
+from tailhedge.markets.base import Equity
 from tailhedge.markets.fields import Correlation, one_or_list
 from tailhedge.spec.fields import Positive, Rate
 from tailhedge.spec.part import is_builtin

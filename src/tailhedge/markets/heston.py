@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tailhedge.markets.base import State, column, namespace
+from tailhedge.compute.arrays import namespace
+from tailhedge.markets.base import State, column
 from tailhedge.markets.correlated import Correlated
 from tailhedge.markets.fields import (
     Correlation,

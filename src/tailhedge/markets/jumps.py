@@ -11,8 +11,9 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
-from tailhedge.markets.base import State, namespace
+from tailhedge.markets.base import State
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, compound, fine_uniform, realised_variance_swap
 from tailhedge.markets.transformed import Transformed

@@ -9,8 +9,9 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
-from tailhedge.markets.base import Equity, State, namespace
+from tailhedge.markets.base import Equity, State
 from tailhedge.markets.fields import Substeps
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, evolve, substeps_for

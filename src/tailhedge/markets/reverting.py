@@ -9,8 +9,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
-from tailhedge.markets.base import Market, State, namespace
+from tailhedge.markets.base import Market, State
 from tailhedge.markets.fields import Reversion, Substeps
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.square_root import SquareRootStep

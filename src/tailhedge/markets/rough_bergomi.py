@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
-from tailhedge.markets.base import Equity, State, namespace
+from tailhedge.markets.base import Equity, State
 from tailhedge.markets.fields import Correlation, Substeps, Variance, VolOfVol
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, compound, running_sum

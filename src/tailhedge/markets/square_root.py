@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from tailhedge.markets.base import namespace
+from tailhedge.compute.arrays import namespace
 from tailhedge.markets.stepping import mean_decay
 
 _SWITCH = 1.5

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tailhedge.markets.base import namespace
+from tailhedge.compute.arrays import namespace
 from tailhedge.markets.paths import Paths
 from tailhedge.schedule import Schedule
 

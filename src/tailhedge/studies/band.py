@@ -150,4 +150,4 @@ def _memory(policy: Policy, frictions: Frictions, marks: Marks, step: Any) -> An
     def advance(date: Array, state: rollout.State) -> rollout.State:
         return rollout.step(policy, frictions, state, marks.on(date))[0]
 
-    return jax.lax.fori_loop(0, step, advance, rollout.start(policy, marks.on(0))).memory
+    return jax.lax.fori_loop(0, step, advance, rollout.start(policy, frictions, marks.on(0))).memory

@@ -8,16 +8,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import erf, namespace
 from tailhedge.valuation.greeks import Conditions, Greeks
 
 
 def normal_cdf(x: Array) -> Array:
     # Three times as fast as erfc, and marks need only absolute accuracy.
-    return 0.5 + 0.5 * jax.lax.erf(x / math.sqrt(2))
+    return 0.5 + 0.5 * erf(x / math.sqrt(2))
 
 
 def normal_pdf(x: Array) -> Array:
-    return jnp.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+    return namespace(x).exp(-x * x / 2) / math.sqrt(2 * math.pi)
 
 
 def tail_cdf(x: Array) -> Array:
@@ -42,16 +43,17 @@ def chance_in_the_money(
 
 def vanilla(sign: Any, strike: Any, now: Conditions) -> Greeks:
     """Written out, because most runs mark nothing else and this compiles fastest."""
+    xp = namespace(strike, now)
     spread = now.spread
-    d1 = jnp.log(now.forward / strike) / spread + spread / 2
+    d1 = xp.log(now.forward / strike) / spread + spread / 2
     d2 = d1 - spread
-    kept = jnp.exp(-now.dividend * now.years)
+    kept = xp.exp(-now.dividend * now.years)
     delta = sign * kept * normal_cdf(sign * d1)
     density = kept * normal_pdf(d1)
     return Greeks(
         value=now.spot * delta - sign * strike * now.discount * normal_cdf(sign * d2),
         delta=delta,
         gamma=density / (now.spot * spread),
-        vega=density * now.spot * jnp.sqrt(now.years),
+        vega=density * now.spot * xp.sqrt(now.years),
         vanna=-density * d2 / now.volatility,
     )

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
+
 
 class Conditions(NamedTuple):
     """The Black-Scholes inputs of one contract on one date. All broadcast together."""
@@ -24,16 +26,16 @@ class Conditions(NamedTuple):
 
     @property
     def forward(self) -> Array:
-        return self.spot * jnp.exp((self.rate - self.dividend) * self.years)
+        return self.spot * namespace(self).exp((self.rate - self.dividend) * self.years)
 
     @property
     def discount(self) -> Array:
-        return jnp.exp(-self.rate * self.years)
+        return namespace(self).exp(-self.rate * self.years)
 
     @property
     def spread(self) -> Array:
         """The standard deviation of the log price at expiry."""
-        return self.volatility * jnp.sqrt(self.years)
+        return self.volatility * namespace(self).sqrt(self.years)
 
     @property
     def steps_left(self) -> Array:

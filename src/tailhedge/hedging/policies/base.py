@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.problem import Problem
 from tailhedge.spec.part import Part
@@ -26,6 +27,8 @@ class Order(NamedTuple):
         sees what a fixed fee costs and what the trade that it pays for gains."""
         if self.urge is None:
             return traded
+        if namespace(self.urge, idle, traded) is np:
+            return np.where(self.urge < 0, idle, traded)  # type: ignore[return-value]
         chance = jax.nn.sigmoid(self.urge)
         nudge = (chance - jax.lax.stop_gradient(chance)) * (traded - idle)
         return jnp.where(self.urge < 0, idle, traded) + nudge

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tailhedge.compute.arrays import namespace, stop_gradient
 from tailhedge.costs import Proportion
 from tailhedge.errors import SpecError
 from tailhedge.hedging.marks import View
@@ -112,16 +113,17 @@ class Rule(Policy):
 
     def execute(self, position: Array, centre: Array, half_width: Any) -> Order:
         """The trade that takes a position outside a band back to it."""
+        xp = namespace(position, centre, half_width)
         gap = position - centre
         landing = 1 if self.landing is None else self.landing
-        target = centre + jnp.sign(gap) * half_width * landing
+        target = centre + xp.sign(gap) * half_width * landing
         if self.speed is not None:
             target += (1 - self.speed) * (position - target)
         if self.landing is None:
             # Written so that a NaN in the band comes out, and is not taken for "no trade".
-            return Order(jnp.where(jnp.abs(gap) < half_width, position, target))
-        blur = _TRIGGER_BLUR * jax.lax.stop_gradient(half_width)
-        return Order(target, (jnp.abs(gap) - half_width) / jnp.maximum(blur, 1e-9))
+            return Order(xp.where(xp.abs(gap) < half_width, position, target))
+        blur = _TRIGGER_BLUR * stop_gradient(half_width)
+        return Order(target, (xp.abs(gap) - half_width) / xp.maximum(blur, 1e-9))
 
     def order(self, view: View, memory: Any) -> tuple[Order, Any]:
         return self.execute(view.position, self.centre(view), self.half_width(view)), memory

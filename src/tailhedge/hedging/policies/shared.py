@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tailhedge.compute.arrays import namespace, rsqrt, squareplus
 from tailhedge.compute.layers import Layer, dense_layers, forward
 from tailhedge.contracts import Call, Put
 from tailhedge.errors import SpecError
@@ -110,27 +111,37 @@ class Shared(Policy):
         return Scales(*(np.asarray(x, start.sample.spot.dtype) for x in (*columns, spread, 1, 0)))
 
     def _inputs(self, view: View) -> Array:
+        xp = namespace(view.spot)
         inputs = observe(view, self.features or ())
         inputs = (inputs - self.scales.input_centre) / self.scales.input_scale
-        scenario = self.scales.scenario * jnp.ones_like(view.spot)
-        return jnp.concatenate([inputs * jax.lax.rsqrt(1 + inputs**2 / 4), scenario])
+        scenario = self.scales.scenario * xp.ones_like(view.spot)
+        return xp.concatenate([inputs * rsqrt(1 + inputs**2 / 4), scenario])
 
     def _outputs(self, view: View, inputs: Array) -> tuple[Array, Array]:
         """The correction as a share of its bound, and the log of the band's widening."""
-        shift, widening = jnp.split(forward(self.layers, inputs, _smooth_relu), 2)
-        widening = _MAX_LOG_WIDENING * jnp.tanh(widening / _MAX_LOG_WIDENING)
+        xp = namespace(inputs)
+        shift, widening = xp.split(forward(self.layers, inputs, _smooth_relu), 2)
+        widening = _MAX_LOG_WIDENING * xp.tanh(widening / _MAX_LOG_WIDENING)
         trust = self.scales.trust * (view.share_left > 0)
-        correction = jnp.tanh(shift * _CENTRE_STEP / self.max_correction)
+        correction = xp.tanh(shift * _CENTRE_STEP / self.max_correction)
         return trust * correction, trust * (widening + self.scales.narrowing)
 
-    def _order(self, view: View, inputs: Array) -> Order:
+    def _band(self, view: View, inputs: Array) -> tuple[Array, Array]:
+        xp = namespace(inputs)
         correction, widening = self._outputs(view, inputs)
         unit, band = self.scales.position, self.rule.half_width(view)
         centre = self.rule.centre(view) + unit * self.max_correction * correction
         # The absolute value lets the band close fully and still keep a gradient.
         floor = unit * _BAND_STEP
-        half_width = jnp.abs(band * jnp.exp(widening) + floor * (jnp.exp(widening) - 1))
-        return self.rule.execute(view.position, centre, half_width)
+        half_width = xp.abs(band * xp.exp(widening) + floor * (xp.exp(widening) - 1))
+        return centre, half_width
+
+    def _order(self, view: View, inputs: Array) -> Order:
+        return self.rule.execute(view.position, *self._band(view, inputs))
+
+    def band(self, view: View) -> tuple[Array, Array]:
+        """The centre and half-width of the positions from which it does not trade."""
+        return self._band(view, self._inputs(view))
 
     def order(self, view: View, memory: Any) -> tuple[Order, Any]:
         return self._order(view, self._inputs(view)), memory
@@ -158,4 +169,4 @@ class Shared(Policy):
 
 
 def _smooth_relu(x: Array) -> Array:
-    return jax.nn.squareplus(x, 0.25)
+    return squareplus(x, 0.25)
