@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from threadpoolctl import threadpool_limits
 
 from tailhedge.compute.jit import compiled
 from tailhedge.contracts.legs import Leg, Setting
@@ -35,7 +36,9 @@ class Regressed(Leg):
         payoffs, features = jax.device_get(_walk(bare, dates, setting.horizon))
         if not (np.isfinite(payoffs).all() and np.isfinite(features).all()):
             raise SpecError("", "the payoff or a feature is NaN or infinite on some paths")
-        return bare.replace(regression=Regression.fit(dates, payoffs, features))
+        # The matrices are small, and BLAS threads that wait for a busy core cost ten times more.
+        with threadpool_limits(1, user_api="blas"):
+            return bare.replace(regression=Regression.fit(dates, payoffs, features))
 
     def first_memory(self, spot: Array, steps: int) -> tuple[Any, Summary]:
         return self.leg.first_memory(spot, steps), Summary.first(spot)

@@ -1,5 +1,8 @@
 """Trying a user's payoff once, so that a mistake in it is explained before anything compiles."""
 
+import threading
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
@@ -14,6 +17,7 @@ _NOT_TRACEABLE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.NonConcreteBooleanIndexError,
 )
+_CHECK, _SETTING = "jax_check_static_indices", threading.Lock()
 
 
 def check_traceable(leg: Leg, setting: Setting) -> None:
@@ -23,12 +27,16 @@ def check_traceable(leg: Leg, setting: Setting) -> None:
         return jnp.asarray(leg.settle(memory, now))
 
     try:
-        paid = jax.eval_shape(pay, jax.ShapeDtypeStruct((_PATHS,), jnp.result_type(float)))
+        paid = _traced(pay)
     except _NOT_TRACEABLE as error:
         raise SpecError(
             "",
             "a payoff is compiled, so write it with jax.numpy and for all paths at once: "
             "jnp.maximum for np.maximum or max, and jnp.where for `if` or a mask",
+        ) from error
+    except IndexError as error:
+        raise SpecError(
+            "", f"the payoff reads past its prices, which are steps 0 to {setting.steps}: {error}"
         ) from error
     if paid.shape != (_PATHS,):
         raise SpecError(
@@ -36,3 +44,14 @@ def check_traceable(leg: Leg, setting: Setting) -> None:
             f"a payoff should give one number for each path; for {_PATHS} paths it gave shape "
             f"{paid.shape}. Dates are the last axis: prices[:, -1], prices.max(axis=1)",
         )
+
+
+def _traced(pay: Callable[[jax.Array], jax.Array]) -> jax.ShapeDtypeStruct:
+    """Unless told to check, JAX quietly reads the last price for a date past the end."""
+    with _SETTING:
+        before = jax.config.values[_CHECK]
+        jax.config.update(_CHECK, True)
+        try:
+            return jax.eval_shape(pay, jax.ShapeDtypeStruct((_PATHS,), jnp.result_type(float)))
+        finally:
+            jax.config.update(_CHECK, before)
