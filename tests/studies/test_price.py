@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
 import tailhedge as th
+from tailhedge.studies.price import Estimate, _implied
 
 
 def test_one_step_entropic_prices_match_quadrature():
@@ -31,9 +34,37 @@ def test_one_step_entropic_prices_match_quadrature():
         abs(prices.seller.value - discount * (best(-1) - best(0))) < 4 * prices.seller.error + 0.1
     )
     assert prices.fair == pytest.approx((4.485236, 0), abs=1e-6)
+    for name, volatility in prices.implied_volatility.items():
+        again = th.black_scholes(100, 100, volatility, 0.25, rate=rate).price
+        assert again == pytest.approx(getattr(prices, name).value)
+    assert prices.implied_volatility["fair"] == pytest.approx(0.2)
     assert prices.greeks["delta"] == pytest.approx(-stats.norm.cdf(0.15))
 
 
 def test_a_measure_that_is_not_cash_invariant_has_no_price(tiny_spec):
-    with pytest.raises(th.InputError, match=r"risk\.measure: quadratic is not cash-invariant"):
+    with pytest.raises(th.InputError, match=r"risk\.measure: quadratic.* is not cash-invariant"):
         th.price(tiny_spec, risk=th.Quadratic())
+
+
+def test_implied_volatility_is_of_one_unit_on_the_legs_own_asset_and_date():
+    market = th.GBM(
+        spot=[100, 50], volatility=0.2, rate=0.04, dividend=[0, 0.03], asset_correlation=0.5
+    )
+    put = th.Put(52, quantity=3, multiplier=100, expiry=21, asset=1)
+    unit = th.black_scholes(50, 52, 0.35, 1 / 12, rate=0.04, dividend=0.03, option="put").price
+    prices = {"seller": Estimate(300 * unit, 0), "buyer": Estimate(300, 0)}  # under intrinsic
+    spec = th.Spec(market, th.Schedule(30), [put])
+    assert _implied(spec, prices) == {"seller": pytest.approx(0.35), "buyer": None}
+    for book in ([], [put, put], [th.Digital(52, quantity=1)], [put.replace(quantity=0)]):
+        assert _implied(spec.replace(book=book), prices) is None
+
+
+def test_the_command_quotes_a_spread_around_the_fair_value(command, tiny_run):
+    command("init", "reference")
+    keys = "schedule.steps=5", "training.effort=quick", "evaluation.paths=40000", "market.drift=0"
+    arguments = "price", "reference.toml", *(f"--set={key}" for key in keys)
+    found = json.loads(command(*arguments, "--json")[1])
+    assert found["buyer"]["value"] < found["fair"]["value"] < found["seller"]["value"]
+    implied = found["implied_volatility"]
+    assert implied["buyer"] < implied["fair"] == pytest.approx(0.2)
+    assert f"{implied['seller']:.2%}" in command(*arguments)[1]

@@ -10,12 +10,15 @@ import numpy as np
 from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
+from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
+from tailhedge.hedging.book import opening_state
 from tailhedge.hedging.policies import Shared
 from tailhedge.hedging.premium import opening_exposure
 from tailhedge.hedging.problem import Problem
 from tailhedge.studies.fit import Fit, fit
 from tailhedge.studies.spec import Spec
+from tailhedge.valuation.calculator import implied_volatility
 
 _SECTIONS = 20
 _GREEKS = ("delta", "gamma", "vega")
@@ -110,4 +113,23 @@ def _charge(side: Fit, idle: np.ndarray, progress: Progress) -> Estimate:
 
 
 def _implied(spec: Spec, estimates: dict[str, Estimate]) -> dict[str, float | None] | None:
-    return None
+    """None for a price outside the no-arbitrage bounds, which costs can push it to."""
+    market, leg = spec.market, spec.book[0] if len(spec.book) == 1 else None
+    if not (isinstance(leg, Vanilla) and leg.plain and leg.quantity and market.positive):
+        return None
+    terms = {
+        "spot": opening_state(market, spec.schedule)["spot"].ravel()[leg.asset],
+        "strike": leg.strike,
+        "years": spec.expiry(leg) * spec.schedule.dt,
+        "rate": market.rate,
+        "dividend": market.income(leg.asset),
+        "option": "call" if leg.sign > 0 else "put",
+    }
+
+    def solve(claim: float) -> float | None:
+        try:
+            return float(implied_volatility(claim / abs(leg.quantity * leg.multiplier), **terms))
+        except SpecError:
+            return None
+
+    return {name: solve(estimate.value) for name, estimate in estimates.items()}
