@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +10,11 @@ from tailhedge.hedging.book import as_number
 from tailhedge.hedging.marker import Marker
 
 CARRY = th.GBM(volatility=0.25, rate=0.05, dividend=0.01)
+
+
+@pytest.fixture(scope="session")
+def carry():
+    return CARRY
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +40,7 @@ def mark(marker_of):
 def lognormal():
     """Risk-neutral daily paths, drawn without the package's own markets."""
 
+    @functools.lru_cache(2)
     def draw(paths, steps, market=CARRY, spot=100.0):
         spread = market.volatility / 252**0.5
         drift = (market.rate - market.dividend) / 252 - spread**2 / 2

@@ -1,4 +1,4 @@
-"""What every payoff must do, checked at the marker."""
+"""What every payoff must do, at the marker and through a run."""
 
 import jax
 import jax.numpy as jnp
@@ -39,6 +39,11 @@ LEGS = {
         lambda p: plus(p[:, -1] - 97) * (p.max(axis=1) < 107),
         0.7,
     ),
+    "knock_in": (
+        th.Barrier(100, "put", barrier=95, direction="down", knock="in", **TERMS),
+        lambda p: plus(100 - p[:, -1]) * (p.min(axis=1) <= 95),
+        0.3,
+    ),
     "lookback": (th.Lookback(102, **TERMS), lambda p: plus(p.max(axis=1) - 102), 0.35),
     "floating": (th.Lookback(option="put", **TERMS), lambda p: p.max(axis=1) - p[:, -1], 0.35),
     "asian": (th.Asian(100, start=3, **TERMS), lambda p: plus(p[:, 3:].mean(axis=1) - 100), 0.25),
@@ -62,6 +67,11 @@ LEGS = {
         th.PathPayoff(average_strike, **TERMS),
         lambda p: plus(p[:, -1] - p.mean(axis=1)),
         0.35,
+    ),
+    "formula": (
+        th.PathPayoff(formula="min(max(prices[2:]) - min(prices[2:]), 8)", **TERMS),
+        lambda p: np.minimum(np.ptp(p[:, 2:], axis=1), 8),
+        0.75,
     ),
     "subclass": (Straddle(**TERMS), lambda p: abs(p[:, -1] - 100), 0.4),
 }
@@ -117,7 +127,20 @@ def test_delta_hedging_cuts_risk_and_earns_the_mark(case):
     assert abs(hedged.mean()) < 3.5 * hedged.std() / len(hedged) ** 0.5 + slack
 
 
-@pytest.mark.parametrize("name", sorted(LEGS.keys() - {"path_payoff", "subclass"}))
-def test_spec_table_gives_the_same_leg(name):
-    leg = LEGS[name][0]
-    assert th.Leg.from_table(leg.to_table()) == leg
+def test_a_run_deals_at_the_mean_payoff_and_reloads(case, carry, lognormal, tmp_path):
+    leg, keys = case["leg"], {"training": {"effort": "quick"}, "evaluation": {"paths": 8192}}
+    run = th.run(th.Problem(carry, th.Schedule(STEPS), [leg]), policy=th.Delta(), **keys)
+    owed = 6 * np.exp(-carry.rate * EXPIRY / 252) * case["payoff"](lognormal(400_000, EXPIRY))
+    error = np.hypot(owed.std() / len(owed) ** 0.5, run.fit.premium.error)
+    assert run.premium == pytest.approx(owed.mean(), abs=3.5 * error)
+    delta = run.scores["delta"]
+    assert abs(delta.mean) < 3.5 * delta.std / 8192**0.5
+
+    # The saved spec is TOML, so it holds every leg but those that are the user's own code.
+    in_python = isinstance(leg, Straddle) or getattr(leg, "function", None)
+    loaded = th.load(run.save(tmp_path / "run"), **{"book": [leg]} if in_python else {})
+    assert loaded.spec.book == (leg,)
+    np.testing.assert_array_equal(loaded.positions(case["prices"]), run.positions(case["prices"]))
+    if in_python:
+        with pytest.raises(th.InputError, match=r"book\.0\..*tailhedge\.load"):
+            th.load(tmp_path / "run")

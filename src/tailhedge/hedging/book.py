@@ -66,6 +66,14 @@ class Today(NamedTuple):
         rates = self.market.rate, dividend
         return Conditions(spot, volatility, years, *rates, self.step, self.dt)
 
+    def volatility_slopes(self, weights: Any, now: Conditions) -> tuple[Any, Any]:
+        """How the weighted sum's volatility moves with each asset's price, and its volatility."""
+        spots, own = self.state["spot"], self.volatility(now.years)
+        shares = weights[:, None] / now.spot
+        risks = shares * spots * own
+        correlation = (self.market.correlations()[:, :, None] * risks).sum(axis=1) / now.volatility
+        return shares * (own * correlation - now.volatility), shares * spots * correlation
+
     def markable(self, now: Conditions, european: bool) -> Conditions:
         """Black-Scholes proxies need a price above zero."""
         if self.market.positive:
@@ -89,7 +97,7 @@ class Holding(eqx.Module):
     def first_memory(self, today: Today, steps: int) -> Any:
         return self.leg.first_memory(today.conditions(self.weights, self.expiry).spot, steps)
 
-    def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure, list[Array]]:
+    def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure]:
         xp = namespace(today.state)
         now = today.conditions(self.weights, self.expiry)
         memory = self.leg.remember(memory, now)
@@ -102,21 +110,29 @@ class Holding(eqx.Module):
             return xp.where(alive, size * values, xp.zeros_like(now.spot))
 
         weights = self.weights[:, None] if today.market.assets > 1 else np.ones((1, 1))
+        delta, vega = weights * held(greeks.delta), held(greeks.vega)[None]
+        if today.market.assets > 1:
+            by_spot, by_volatility = today.volatility_slopes(self.weights, now)
+            delta, vega = delta + by_spot * vega, by_volatility * vega
         exposure = Exposure(
             paid=paid,
             value=held(greeks.value),
-            delta=weights * held(greeks.delta),
+            delta=delta,
             gamma=weights**2 * held(greeks.gamma),
-            vega=weights * xp.atleast_2d(today.state["spot"]) / now.spot * held(greeks.vega),
+            vega=vega,
             gamma_shape=weights * held(greeks.gamma * now.spot * now.spread * _ROOT_TWO_PI),
             vanna_shape=weights * held(greeks.vanna * now.volatility),
         )
-        features = [xp.where(alive, row, 0 * paid) for row in self.leg.features(memory, now)]
-        return memory, exposure, features
+        return memory, exposure
+
+    def features(self, memory: Any, today: Today) -> list[Array]:
+        now = today.markable(today.conditions(self.weights, self.expiry), self.leg.exact)
+        xp, alive = namespace(today.state), today.step < self.expiry
+        return [xp.where(alive, row, 0 * now.spot) for row in self.leg.features(memory, now)]
 
 
 class Book(eqx.Module):
-    """Legs of one type are stacked and scanned, so a large book compiles as fast as a small one."""
+    """Legs of one type are stacked and looped, so a large book compiles as fast as a small one."""
 
     singles: tuple[Holding, ...]
     stacks: tuple[Holding, ...]
@@ -131,7 +147,8 @@ class Book(eqx.Module):
                 holding = _holding(leg, problem, first, sample)
             groups.setdefault(_likeness(holding) or index, []).append(holding)
         singles = [holding for group in groups.values() if len(group) < 3 for holding in group]
-        stacks = [jax.tree.map(_stack, *group) for group in groups.values() if len(group) >= 3]
+        large = (group for group in groups.values() if len(group) >= 3)
+        stacks = [jax.tree.map(_stack, *sorted(group, key=lambda h: -h.expiry)) for group in large]
         return cls(tuple(singles), tuple(stacks))
 
     def first_memory(self, today: Today, steps: int) -> Any:
@@ -144,29 +161,35 @@ class Book(eqx.Module):
         """The next memory, the book's exposure, and rows of path state."""
         spots = jnp.zeros_like(jnp.atleast_2d(today.state["spot"]))
         total, rows = Exposure(spots[0], spots[0], *[spots] * 5), [spots[:0]]
-
-        def add(total: Exposure, holding: Holding, memory: Any) -> tuple[Exposure, Any]:
-            memory, exposure, features = holding.mark(memory, today)
-            return jax.tree.map(jnp.add, total, exposure), (memory, features)
-
-        def add_stack(total: Exposure, stack: Holding, memory: Any) -> tuple[Exposure, Any]:
-            arrays, rest = eqx.partition(stack, eqx.is_array)
-            return jax.lax.scan(
-                lambda total, one: add(total, eqx.combine(one[0], rest), one[1]),
-                total,
-                (arrays, memory),
-            )
-
         singles, stacks = [], []
         for holding, before in zip(self.singles, memory[0], strict=True):
-            total, (after, features) = add(total, holding, before)
+            after, exposure = holding.mark(before, today)
+            total = jax.tree.map(jnp.add, total, exposure)
             singles.append(after)
-            rows += [row[None] for row in features]
+            rows += [row[None] for row in holding.features(after, today)]
         for stack, before in zip(self.stacks, memory[1], strict=True):
-            total, (after, features) = add_stack(total, stack, before)
+            after, total = _mark_stack(stack, before, today, total)
             stacks.append(after)
-            rows += features
+            seen = _pick((stack, after), slice(MAX_PATH_FEATURES))
+            rows += eqx.filter_vmap(lambda one, kept: one.features(kept, today))(*seen)
         return (singles, stacks), total, jnp.concatenate(rows)[:MAX_PATH_FEATURES]
+
+
+def _mark_stack(stack: Holding, memory: Any, today: Today, total: Exposure) -> tuple[Any, Exposure]:
+    """A stack is ordered by falling expiry, so the loop stops before the legs that have paid."""
+
+    def add(index: Array, state: tuple[Any, Exposure]) -> tuple[Any, Exposure]:
+        memory, total = state
+        holding, before = _pick((stack, memory), index)
+        after, exposure = holding.mark(before, today)
+        memory = jax.tree.map(lambda stacked, one: stacked.at[index].set(one), memory, after)
+        return memory, jax.tree.map(jnp.add, total, exposure)
+
+    return jax.lax.fori_loop(0, jnp.sum(stack.expiry >= today.step), add, (memory, total))
+
+
+def _pick(stacked: Any, index: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.asarray(x)[index] if eqx.is_array(x) else x, stacked)
 
 
 def opening_state(market: Market, schedule: Schedule) -> State:
