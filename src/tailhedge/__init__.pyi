@@ -79,6 +79,7 @@ from .risk import value_at_risk as value_at_risk
 from .schedule import Schedule as Schedule
 from .studies.audit import audit_hedge as audit_hedge
 from .studies.band import no_trade_band as no_trade_band
+from .studies.batch import batch as batch
 from .studies.export import export_pnl as export_pnl
 from .studies.export import pnl_frame as pnl_frame
 from .studies.inaction import inaction as inaction

@@ -25,14 +25,20 @@ T = TypeVar("T")
 HEADER = "run.json"
 REPORT = "report.html"
 """Made from the other files once a run is saved, so the header does not vouch for it."""
+UNFINISHED = "unfinished-"
+"""How the name of a folder of checkpoints begins."""
 
 
-def claim_folder(out: str | os.PathLike[str] | None, overwrite: bool = False) -> Path:
+def claim_folder(
+    out: str | os.PathLike[str] | None, overwrite: bool = False, resume: bool = False
+) -> Path:
     """Where a run will be saved. Call it before the work, so that a clash costs nothing."""
+    if out is None and resume:
+        raise InputError("--resume needs --out, the folder of the interrupted run")
     if out is None:
         out = Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
     folder = Path(out).resolve()
-    if folder.is_dir() and any(folder.iterdir()):
+    if folder.is_dir() and any(not path.name.startswith(UNFINISHED) for path in folder.iterdir()):
         if not _is_run(folder):
             raise InputError(f"{out} is not empty and is not a run; choose another folder")
         if not overwrite:

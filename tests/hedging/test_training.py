@@ -34,7 +34,7 @@ def test_the_tail_alone_gives_the_whole_gradient(tiny_spec):
         return 0.9 * worst[:50].mean() + 0.1 * worst[0]
 
     objective = Objective.of(th.CVaR(0.95), 0.1, 1000)
-    value, active, gradient = jax.jit(lambda x: objective.gradient(x, like, lesson, 1000, 1000))(
+    value, active, gradient = jax.jit(lambda x: objective.gradient(x, like, lesson, 1, 1000))(
         like.flat()
     )
     expected = jax.jit(jax.value_and_grad(plain))(0.7)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from tailhedge.cli import agent, hedge, init, inspect, price, report, sweep
+from tailhedge.cli import agent, batch, hedge, init, inspect, price, report, sweep
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(hedge.positions)
 app.command()(report.report)
 app.command()(report.export)
 app.command()(sweep.sweep)
+app.command()(batch.batch)
 app.command()(price.price)
 app.command()(init.init)
 app.command()(inspect.inspect)

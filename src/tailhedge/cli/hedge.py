@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tailhedge.cli.init import EXAMPLES
-from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Seeds, Set
+from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Resume, Seeds, Set
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
 from tailhedge.errors import InputError
@@ -23,26 +23,31 @@ def run(
     settings: Set = None,
     seeds: Seeds = 1,
     out: Out = None,
+    resume: Resume = False,
     overwrite: Overwrite = False,
     device: Device = DeviceChoice.auto,
     json: Json = False,
 ) -> None:
     """Learn a hedge, then score it and the baselines on unseen paths."""
     import tailhedge
+    from tailhedge.checkpoints import unfinished
     from tailhedge.compute.cache import enable_compile_cache
     from tailhedge.compute.devices import on_device
     from tailhedge.report.hedge.verdict import FALLBACK
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.files import parse_overrides, to_toml
     from tailhedge.storage import claim_folder
 
     problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
-    folder = claim_folder(out, overwrite)
+    folder = claim_folder(out, overwrite, resume)
     enable_compile_cache()
-    with progress_bar() as progress:
-        result = tailhedge.run(problem, device=device, progress=progress)
-        if seeds > 1:
-            result = tailhedge.repeat(result, seeds, progress=progress)
-    result.save(folder, overwrite)
+    with unfinished(folder, to_toml(problem), resume, overwrite) as checkpoints:
+        with progress_bar() as progress:
+            result = tailhedge.run(
+                problem, device=device, checkpoints=checkpoints, progress=progress
+            )
+            if seeds > 1:
+                result = tailhedge.repeat(result, seeds, progress=progress)
+        result.save(folder, overwrite)
     if json:
         print_json(result.summary())
     else:

@@ -29,3 +29,7 @@ Seeds = Annotated[
 Over = Annotated[
     str | None, typer.Option("--over", metavar="KEY=V1,V2,...", help="The spec key and its values.")
 ]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the interrupted job in --out.")]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to work on.")
+]

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from tailhedge.cli.init import EXAMPLES
-from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Over, Overwrite, Set
+from tailhedge.cli.options import (
+    Cluster,
+    Device,
+    DeviceChoice,
+    Json,
+    Out,
+    Over,
+    Overwrite,
+    Resume,
+    Set,
+)
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json, print_section, progress_bar
 
@@ -18,6 +28,8 @@ def sweep(
     over: Over = None,
     settings: Set = None,
     out: Out = None,
+    cluster: Cluster = None,
+    resume: Resume = False,
     overwrite: Overwrite = False,
     device: Device = DeviceChoice.auto,
     json: Json = False,
@@ -27,18 +39,28 @@ def sweep(
     Without --over: proportional costs of 0, 1, 5, 10 and 50 basis points.
     """
     import tailhedge
+    from tailhedge.checkpoints import unfinished
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides, parse_values
+    from tailhedge.spec.files import parse_overrides, parse_values, to_toml
     from tailhedge.storage import claim_folder
     from tailhedge.studies.sweep import COSTS, KEY
 
     key, values = (KEY, COSTS) if over is None else parse_values(over)
     problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
-    folder = claim_folder(out, overwrite)
+    folder = claim_folder(out, overwrite, resume)
     enable_compile_cache()
-    with progress_bar() as progress:
-        result = tailhedge.sweep(problem, key, values, device=device, progress=progress)
-    result.save(folder, overwrite)
+    with unfinished(folder, f"{to_toml(problem)}{key}={values}", resume, overwrite) as checkpoints:
+        with progress_bar() as progress:
+            result = tailhedge.sweep(
+                problem,
+                key,
+                values,
+                device=device,
+                cluster=cluster,
+                checkpoints=checkpoints,
+                progress=progress,
+            )
+        result.save(folder, overwrite)
     if json:
         print_json(result.summary())
     else:

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 from tailhedge.errors import InputError
 
@@ -33,6 +34,14 @@ def on_device(choice: str = "auto") -> Iterator[str]:
     # for work done outside the block.
     with jax.default_device(None if device == jax.devices()[0] else device):
         yield device.platform
+
+
+def device_mesh(batch: int) -> jax.sharding.Mesh | None:
+    """As many devices of the kind in use as share a batch evenly, if that is more than one."""
+    chosen = jax.default_device.value
+    devices = jax.local_devices(backend=getattr(chosen, "platform", chosen))
+    count = max(count for count in range(1, len(devices) + 1) if batch % count == 0)
+    return jax.sharding.Mesh(np.array(devices[:count]), "paths") if count > 1 else None
 
 
 class Workers(ThreadPoolExecutor):

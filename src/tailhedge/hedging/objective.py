@@ -67,7 +67,8 @@ class Objective(eqx.Module):
         return cls(risk, guard, tail_count(batch, risk.tail_share), far_tail)
 
     def value(self, losses: Array, size: int, threshold: Any) -> tuple[Array, Array]:
-        """The objective, and the paths active in it, from a batch of `size` or its sorted tail."""
+        """The objective, and the paths active in it, from a batch of `size`, any part of it that
+        holds its tail, or that tail alone, sorted."""
         worst = losses if len(losses) == self.tail < size else jax.lax.top_k(losses, self.tail)[0]
         if threshold is None:
             risk, active = self.risk.of_worst(worst, size), jnp.asarray(self.tail)
@@ -77,24 +78,34 @@ class Objective(eqx.Module):
         return (1 - self.guard) * risk + self.guard * tail_mean(worst, self.far_tail), active
 
     def gradient(
-        self, flat: Array, like: Weights, lesson: Lesson, first: Any, size: int
+        self,
+        flat: Array,
+        like: Weights,
+        lesson: Lesson,
+        index: Any,
+        size: int,
+        axis: str | None = None,
     ) -> tuple[Array, Array, Array]:
-        """On `size` of a lesson's paths: the objective in money, the paths active in it, and its
-        gradient in the policy's loss unit."""
-        unit = lesson.fixed.loss_unit
+        """On one of a lesson's batches of `size`: the objective in money, the paths active in it,
+        and its gradient in the policy's loss unit.
+
+        Along an `axis` of devices each holds a share of the batch, and the tail is of the whole.
+        """
+        unit, share = lesson.fixed.loss_unit, size // (jax.lax.axis_size(axis) if axis else 1)
+        first = index * share
 
         def losses(weights: Weights, pick: Callable[[Array], Array]) -> Array:
             policy = eqx.combine(weights.policy, lesson.fixed)
             return -rollout(policy, lesson.frictions, Selection(lesson.marks, pick))[0].pnl
 
         def batch(values: Array) -> Array:
-            return jax.lax.dynamic_slice_in_dim(values, first, size, values.ndim - 1)
+            return jax.lax.dynamic_slice_in_dim(values, first, share, values.ndim - 1)
 
         def tail(values: Array) -> Array:
             return jnp.take(values, worst, axis=-1, mode="clip")
 
         pick, sound = batch, jnp.asarray(True)
-        if like.threshold is None and self.tail < size:
+        if like.threshold is None and self.tail < share:
             # Only the tail has a gradient: find it, then differentiate through it alone.
             every = losses(like.filled(flat), batch)
             worst = first + jax.lax.top_k(every, self.tail)[1]
@@ -103,8 +114,13 @@ class Objective(eqx.Module):
         def objective(flat: Array) -> tuple[Array, Array]:
             weights = like.filled(flat)
             threshold = None if weights.threshold is None else unit * weights.threshold
-            value, active = self.value(losses(weights, pick), size, threshold)
+            found = losses(weights, pick)
+            found = jax.lax.all_gather(found, axis, tiled=True) if axis else found
+            value, active = self.value(found, size, threshold)
             return value / unit**self.risk.degree, active
 
         (value, active), gradient = jax.value_and_grad(objective, has_aux=True)(flat)
-        return jnp.where(sound, unit**self.risk.degree * value, jnp.nan), active, gradient
+        value = jnp.where(sound, unit**self.risk.degree * value, jnp.nan)
+        if axis:
+            value, gradient = jax.lax.pmean((value, gradient), axis)
+        return value, active, gradient

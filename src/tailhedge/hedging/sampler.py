@@ -75,10 +75,10 @@ class Sampler:
             return blocks[0]
         return {name: np.concatenate([b[name] for b in blocks])[:paths] for name in blocks[0]}
 
-    def fresh(self, paths: int) -> Iterator[Paths]:
-        """Endless training paths, none of them seen twice."""
-        for first in itertools.count(0, len(self.blocks_for(paths))):
-            yield self.take(Stream.TRAIN, paths, first)
+    def fresh(self, paths: int, skip: int = 0) -> Iterator[Paths]:
+        """Endless lots of training paths, none seen twice, after the first `skip` lots."""
+        for lot in itertools.count(skip):
+            yield self.take(Stream.TRAIN, paths, lot * len(self.blocks_for(paths)))
 
     def epochs(self, stored: int, paths: int) -> Iterator[Paths]:
         """Endless passes over the same `stored` training paths, shuffled for each pass."""

@@ -10,6 +10,7 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
+from tailhedge.checkpoints import Folder, Slot
 from tailhedge.compute.devices import Workers, ahead
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
@@ -25,9 +26,12 @@ from tailhedge.hedging.recipe import EFFORTS
 from tailhedge.hedging.rollout import outcome, positions
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import Totals, simulate_strategies, why_not_finite
-from tailhedge.hedging.training import History, Trainer, train, untrained_part
+from tailhedge.hedging.trainer import Trainer
+from tailhedge.hedging.training import History, train, untrained_part
 from tailhedge.hedging.tuning import Risk, Tuner, tune_rule, tune_whalley_wilmott
 from tailhedge.markets.overlays import Overlay
+from tailhedge.spec.files import to_toml
+from tailhedge.storage import named_arrays
 from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
@@ -124,7 +128,9 @@ class Fit:
         return np.concatenate(list(ahead(decide, range(0, count, size))))[:count]
 
 
-def fit(spec: Spec, progress: Progress = quiet, tune: Tuner = tune_rule) -> Fit:
+def fit(
+    spec: Spec, progress: Progress = quiet, tune: Tuner = tune_rule, checkpoints: Folder = None
+) -> Fit:
     spec, began = spec.resolved(), time.perf_counter()
     marker = Marker.of(spec)
     progress("Compiling", 0.0)
@@ -134,9 +140,10 @@ def fit(spec: Spec, progress: Progress = quiet, tune: Tuner = tune_rule) -> Fit:
         if not learns:
             return policy, History()
         report = functools.partial(progress, "Training")
-        return train(
-            policy, spec.risk, spec.training, lessons(spec, marker, policy), validate, report
-        )
+        # The policy was measured on training paths, so it tells if a file behind them changed.
+        slot = Slot.within(checkpoints, to_toml(spec), named_arrays(policy))
+        course = functools.partial(lessons, spec, marker, policy)
+        return train(policy, spec.risk, spec.training, course, validate, report, slot)
 
     progress("Tuning the rule", 0.0)
     return _tune_and(learn, spec, marker, began, tune)

@@ -6,30 +6,40 @@ from concurrent.futures import CancelledError, as_completed
 from typing import TypeVar
 
 from tailhedge.compute.devices import Workers
-from tailhedge.compute.progress import Progress
+from tailhedge.compute.progress import Progress, quiet
+from tailhedge.studies.cluster import executor
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def side_by_side(
-    job: Callable[[T, Progress], R], items: Sequence[T], stage: str, progress: Progress
+    job: Callable[[T, Progress], R],
+    items: Sequence[T],
+    stage: str,
+    progress: Progress,
+    cluster: str | None = None,
+    finished: Callable[[int, R], None] = lambda index, result: None,
 ) -> list[R]:
-    """Results in order. A failure or an interrupt stops the others when they next report."""
+    """Results in order, from threads or from the Dask cluster at an address.
+
+    A failure or an interrupt stops the other threads when they next report.
+    """
     stopped = threading.Event()
 
-    def checkpoint(stage: str, done: float) -> None:
+    def check_in(stage: str, done: float) -> None:
         if stopped.is_set():
             raise CancelledError
 
     progress(stage, 0.0)
-    with Workers() as workers:
-        futures = [workers.submit(job, item, checkpoint) for item in items]
+    with executor(cluster) if cluster else Workers() as workers:
+        futures = [workers.submit(job, item, quiet if cluster else check_in) for item in items]
         try:
             for done, future in enumerate(as_completed(futures), 1):
-                future.result()
+                finished(futures.index(future), future.result())
                 progress(stage, done / len(futures))
         finally:
             stopped.set()
-            workers.shutdown(cancel_futures=True)
+            for future in futures:
+                future.cancel()
     return [future.result() for future in futures]

@@ -14,6 +14,7 @@ from tailhedge.hedging.ranges import scenarios
 from tailhedge.hedging.recipe import EFFORTS
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.training import untrained_part
+from tailhedge.markets.paths import Paths
 from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
 
@@ -26,16 +27,20 @@ def lesson_size(spec: Spec) -> int:
     return batch if spec.ranges else batch * max(1, sampler_of(spec).size // batch)
 
 
-def lessons(spec: Spec, marker: Marker, policy: Policy) -> Iterator[Lesson]:
+def lessons(spec: Spec, marker: Marker, policy: Policy, skip: int = 0) -> Iterator[Lesson]:
+    """Endless lessons, after the first `skip`."""
     if spec.ranges:
-        return _across_ranges(spec)
+        return _across_ranges(spec, skip)
     sampler, size, stored = sampler_of(spec), lesson_size(spec), spec.training.stored
-    paths = sampler.epochs(stored[0], size) if stored else sampler.fresh(size)
+    if stored:
+        paths: Iterator[Paths] = itertools.islice(sampler.epochs(stored[0], size), skip, None)
+    else:
+        paths = sampler.fresh(size, skip)
     setting = untrained_part(policy), spec.frictions
     return (Lesson(marks, *setting) for marks in ahead(marker, paths, threads=1))
 
 
-def _across_ranges(spec: Spec) -> Iterator[Lesson]:
+def _across_ranges(spec: Spec, skip: int) -> Iterator[Lesson]:
     """A batch holds one scenario, so risk is measured within each and never across them.
 
     Each has its own tuned rule and scales, which leaves the network a scale-free correction.
@@ -56,4 +61,4 @@ def _across_ranges(spec: Spec) -> Iterator[Lesson]:
 
     pool = list(ahead(prepare, scenarios(spec, spec.ranges, _SCENARIOS, generator)))
     order = (index for _ in itertools.count() for index in generator.permutation(len(pool)))
-    return ahead(draw, enumerate(order), threads=1)
+    return ahead(draw, itertools.islice(enumerate(order), skip, None), threads=1)

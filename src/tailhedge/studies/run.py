@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tailhedge import storage
+from tailhedge.checkpoints import Folder
 from tailhedge.compute.devices import on_device
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.problem import Problem
@@ -63,7 +64,7 @@ class Run:
 
     def at(self, values: Mapping[str, float], device: str = "auto") -> "Run":
         """A policy trained over ranges, scored at another point: `{"book.0.strike": 95}`."""
-        return _scored(lambda: self.fit.at(values), device, quiet)
+        return scored(lambda: self.fit.at(values), device, quiet)
 
     def table(self) -> "pd.DataFrame":
         """One row of scores for each strategy."""
@@ -106,18 +107,29 @@ class Run:
 load = Run.load
 
 
-def run(problem: Problem, *, device: str = "auto", progress: Progress = quiet, **keys: Any) -> Run:
+def run(
+    problem: Problem,
+    *,
+    device: str = "auto",
+    checkpoints: Folder = None,
+    progress: Progress = quiet,
+    **keys: Any,
+) -> Run:
     """Train and score a problem or a spec.
 
     `keys` replace top-level spec keys: `seed`, `policy`, `training`, `evaluation` and so on.
+    Training is saved to the folder `checkpoints` as it goes, and a later call goes on from there.
     """
-    return _scored(lambda: fit(Spec.of(problem, **keys), progress), device, progress)
+    spec = Spec.of(problem, **keys)
+    return scored(lambda: fit(spec, progress, checkpoints=checkpoints), device, progress)
 
 
-def _scored(fitting: Callable[[], Fit], device: str, progress: Progress) -> Run:
+def scored(
+    fitting: Callable[[], Fit], device: str, progress: Progress, stream: Stream = Stream.TEST
+) -> Run:
     began = time.perf_counter()
     with on_device(device) as platform:
         fitted = fitting()
-        results = fitted.simulate(Stream.TEST, fitted.spec.test_paths, progress)
+        results = fitted.simulate(stream, fitted.spec.test_paths, progress)
     seconds = fitted.seconds | {"total": time.perf_counter() - began}
     return Run(fitted, results, seconds, platform, storage.versions())

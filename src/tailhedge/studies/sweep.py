@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tailhedge import storage
-from tailhedge.compute.devices import on_device
+from tailhedge.checkpoints import Folder
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
@@ -20,9 +20,9 @@ from tailhedge.hedging.scoring import Score
 from tailhedge.spec.files import to_toml
 from tailhedge.spec.keys import value_at, with_values
 from tailhedge.spec.part import Part
-from tailhedge.studies.fit import Fit, fit
+from tailhedge.studies.batch import batch
+from tailhedge.studies.fit import Fit
 from tailhedge.studies.intervals import Comparison, compare_risk
-from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.spec import Spec
 
 if TYPE_CHECKING:
@@ -136,26 +136,33 @@ def sweep(
     values: Iterable[Any] = COSTS,
     *,
     device: str = "auto",
+    cluster: str | None = None,
+    checkpoints: Folder = None,
     progress: Progress = quiet,
     **keys: Any,
 ) -> Sweep:
-    """Train and validate for each value of a dotted spec key. `keys` are as for `run`."""
+    """Train and validate for each value of a dotted spec key.
+
+    `keys` are as for `run`; `cluster` and `checkpoints`, as for `batch`.
+    """
     began, base = time.perf_counter(), Spec.of(problem, **keys)
     values = [value.tolist() if isinstance(value, np.generic) else value for value in values]
     if not 0 < len(values) <= MAX_VALUES:
         raise InputError(f"a sweep takes from 1 to {MAX_VALUES} values, got {len(values)}")
-    specs = [_varied(base, key, value).resolved() for value in values]
-
-    def solve(index: int, progress: Progress) -> Point:
-        fitted = fit(specs[index], progress)
-        results = fitted.simulate(Stream.VALIDATION, fitted.spec.test_paths, progress)
-        scores = {name: Score.of(result, fitted.spec.risk) for name, result in results.items()}
-        return Point(values[index], fitted, scores, compare_risk(results, fitted.spec.risk))
-
-    with on_device(device) as platform:
-        points = side_by_side(solve, range(len(values)), "Sweeping", progress)
+    runs = batch(
+        [_varied(base, key, value) for value in values],
+        device=device,
+        cluster=cluster,
+        checkpoints=checkpoints,
+        progress=progress,
+        stream=Stream.VALIDATION,
+    )
+    points = [
+        Point(value, run.fit, run.scores, compare_risk(run.results, run.spec.risk))
+        for value, run in zip(values, runs, strict=True)
+    ]
     seconds = {"total": time.perf_counter() - began}
-    return Sweep(base, key, points, seconds, platform, storage.versions())
+    return Sweep(base, key, points, seconds, runs[0].device, storage.versions())
 
 
 def _varied(spec: Spec, key: str, value: Any) -> Spec:

@@ -1,0 +1,102 @@
+"""Unfinished work on disk, from which an interrupted job goes on to the same result."""
+
+import contextlib
+import dataclasses
+import hashlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+from tailhedge import storage
+from tailhedge.errors import InputError, TailhedgeError
+from tailhedge.files import replacing
+
+T = TypeVar("T")
+
+Folder = str | os.PathLike[str] | None
+
+INTERVAL = 2.0
+"""Seconds between checkpoints, and so the most work that a kill loses."""
+
+
+def fingerprint(*parts: Any) -> str:
+    """A name for the work that these texts and arrays define, under today's versions."""
+    digest = hashlib.sha256(repr(storage.versions()).encode())
+    for leaf in jax.tree.leaves(parts):
+        digest.update(leaf.encode() if isinstance(leaf, str) else np.asarray(leaf).tobytes())
+    return digest.hexdigest()[:16]
+
+
+@dataclasses.dataclass
+class Slot:
+    """One training's latest state: a pytree of arrays. With no file, nothing is kept."""
+
+    file: Path | None = None
+    saved: float = dataclasses.field(default_factory=time.monotonic)
+
+    @classmethod
+    def within(cls, folder: Folder, *parts: Any) -> Self:
+        return cls(Path(folder) / f"{fingerprint(*parts)}.safetensors" if folder else None)
+
+    def latest(self, start: T) -> T:
+        """The state last kept, or else `start`."""
+        if self.file is None or not self.file.exists():
+            return start
+        try:
+            arrays = safetensors.numpy.load_file(self.file)
+        except safetensors.SafetensorError:
+            raise InputError(f"{self.file} is damaged; delete it to train from the start") from None
+        leaves = (arrays[str(index)] for index in range(len(arrays)))
+        return jax.tree.unflatten(jax.tree.structure(start), leaves)
+
+    def offer(self, state: Any) -> None:
+        """Keep this state if the last is old."""
+        if self.file is None or time.monotonic() - self.saved < INTERVAL:
+            return
+        leaves = enumerate(jax.tree.leaves(state))
+        with replacing(self.file) as file:
+            file.write(safetensors.numpy.save({str(i): np.array(x, order="C") for i, x in leaves}))
+        self.saved = time.monotonic()
+
+
+@contextlib.contextmanager
+def unfinished(out: Path, job: str, resume: bool, overwrite: bool) -> Iterator[Path]:
+    """A folder inside `out` for a job's checkpoints, which goes once the block has finished.
+
+    `job` is the text that defines it, such as its spec.
+    """
+    folder = out / f"{storage.UNFINISHED}{fingerprint(job)}"
+    earlier = list(out.glob(f"{storage.UNFINISHED}*"))
+    if earlier and not (resume or overwrite):
+        raise InputError(f"{out} holds an interrupted run; add --resume, or else --overwrite")
+    if earlier and resume and folder not in earlier:
+        raise InputError(
+            f"{out} was started with another spec or other versions; repeat that command, "
+            "or start again with --overwrite in place of --resume"
+        )
+    for stale in [] if resume else earlier:
+        shutil.rmtree(stale)
+    existed = out.exists()
+    try:
+        yield folder
+    except TailhedgeError:
+        # Trying again would meet the same error, unless there are finished parts to keep.
+        if not (earlier and resume) and not any(folder.glob(f"*/{storage.HEADER}")):
+            shutil.rmtree(folder, ignore_errors=True)
+            if not existed:
+                with contextlib.suppress(OSError):
+                    out.rmdir()
+        raise
+    except KeyboardInterrupt:
+        if folder.exists():
+            print(f"Interrupted. To go on, add: --out {out} --resume", file=sys.stderr)
+        raise
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,36 @@
+"""A Dask cluster as an executor. Dask itself runs again whatever a lost worker held."""
+
+import contextlib
+from collections.abc import Iterator
+from concurrent.futures import Executor
+
+from tailhedge.errors import InputError
+from tailhedge.storage import versions
+
+_PATIENCE = 10
+"""Seconds to wait for the scheduler, and then for its first worker."""
+
+
+@contextlib.contextmanager
+def executor(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask: install tailhedge with its [dask] extra") from None
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+            found = client.run(versions)
+        except TimeoutError:
+            raise InputError(f"the cluster at {address} has no workers") from None
+        for worker, theirs in found.items():
+            if differing := [name for name, ours in versions().items() if theirs[name] != ours]:
+                raise InputError(
+                    f"worker {worker} has another version of {', '.join(differing)}, so its "
+                    "results would differ; install the same versions there"
+                )
+        yield client.get_executor(pure=False)
