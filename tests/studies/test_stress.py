@@ -65,3 +65,10 @@ def test_overlays_fatten_the_tails_and_add_no_drift(overlay, variance, assets):
     assert after.var() == pytest.approx(variance * 1e-4, rel=0.03)
     assert kurtosis(after, axis=None) > 0.5
     assert paths["variance_swap"][:, -1] == pytest.approx((after**2 - returns**2).sum(axis=1))
+
+
+def test_clustering_keeps_the_variance_of_a_market_that_clusters_already():
+    generator = np.random.default_rng(0)
+    returns = generator.normal(0, 0.01, (30, 8192)) * generator.lognormal(0, 0.5, 8192)
+    after = clustering(Stream.STUDY.key(0), returns, 0.004)
+    assert after.var() == pytest.approx(returns.var(), rel=0.03)

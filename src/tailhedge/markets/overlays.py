@@ -16,6 +16,7 @@ Overlay = Callable[[Array, np.ndarray, float], np.ndarray]
 """New log returns from a key, the old ones (dates first, paths last) and the step in years."""
 
 _JUMPS_A_YEAR = 4.0
+_MOST_VARIANCE = 16.0
 _CLUSTERS = GARCH(long_run_variance=1.0, alpha=0.05, gamma=0.20, beta=0.83)
 
 
@@ -31,14 +32,16 @@ def jumps(key: Array, returns: np.ndarray, dt: float) -> np.ndarray:
 
 
 def clustering(key: Array, returns: np.ndarray, dt: float) -> np.ndarray:
-    """Each move is scaled by a GJR-GARCH volatility of those before it, with mean square 1."""
+    """Each move is scaled by a GJR-GARCH volatility of those before it; mean squares are kept."""
     moves, law = np.expm1(returns), _CLUSTERS
     usual = moves.mean(axis=-1, keepdims=True)
     shocks = (moves - usual) / np.maximum(moves.std(axis=-1, keepdims=True), 1e-12)
     variance = np.ones_like(moves)
     for date, shock in enumerate(shocks[:-1]):
         kept = law.beta + (law.alpha + law.gamma * (shock < 0)) * shock**2
-        variance[date + 1] = 1 - law.persistence + kept * variance[date]
+        variance[date + 1] = np.minimum(1 - law.persistence + kept * variance[date], _MOST_VARIANCE)
+    # Where the market clusters already, its large moves are the ones scaled up.
+    variance /= np.maximum((variance * shocks**2).mean(axis=-1, keepdims=True), 1e-12)
     return np.log1p(np.maximum(usual + (moves - usual) * np.sqrt(variance), -LARGEST_MOVE))
 
 

@@ -29,6 +29,10 @@ class Quadratic(RiskMeasure):
     cash_invariant: ClassVar[bool] = False
     degree: ClassVar[int] = 2
 
+    @property
+    def label(self) -> str:
+        return "quadratic risk"
+
     def of_worst(self, worst: Any, size: int) -> Any:
         return (worst**2).mean()
 
@@ -39,6 +43,10 @@ class SemiQuadratic(RiskMeasure):
     tag: ClassVar[str] = "semi_quadratic"
     cash_invariant: ClassVar[bool] = False
     degree: ClassVar[int] = 2
+
+    @property
+    def label(self) -> str:
+        return "semi-quadratic risk"
 
     def of_worst(self, worst: Any, size: int) -> Any:
         return (worst.clip(0) ** 2).mean()

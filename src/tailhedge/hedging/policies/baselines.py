@@ -53,6 +53,8 @@ class WhalleyWilmott(Policy):
     def half_width(self, view: View) -> Array:
         assert self.cost is not None, "resolved fills the cost in"
         cube = 1.5 * self.cost * abs(view.prices) * view.gamma**2 / (self.aversion * view.growth)
+        if namespace(cube) is not jnp:
+            return cube ** (1 / 3)
         return jnp.exp(jnp.log(cube) / 3)  # several times faster than cbrt
 
     def decide(self, view: View) -> Array:

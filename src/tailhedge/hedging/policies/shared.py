@@ -4,7 +4,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -165,7 +164,7 @@ class Shared(Policy):
         return self.scales.loss
 
     def activity(self, view: View) -> dict[str, Array]:
-        return {"at_bound": jnp.abs(self._outputs(view, self._inputs(view))[0]) > 0.95}
+        return {"at_bound": abs(self._outputs(view, self._inputs(view))[0]) > 0.95}
 
 
 def _smooth_relu(x: Array) -> Array:
