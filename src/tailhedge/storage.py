@@ -113,6 +113,11 @@ class SavedFolder:
         return safetensors.numpy.load_file(self.file(name))
 
 
+def kind_of(folder: str | os.PathLike[str]) -> str:
+    """What a finished run holds."""
+    return _header(Path(folder))["kind"]
+
+
 def write_json(path: Path, content: Any) -> None:
     path.write_bytes(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
 

@@ -33,13 +33,16 @@ def report(
     import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
     from tailhedge.compute.devices import on_device
-    from tailhedge.storage import REPORT
+    from tailhedge.storage import REPORT, kind_of
 
     if out is not None:
         check_writable(out, overwrite)
     enable_compile_cache()
     with on_device(device):
-        page = tailhedge.hedge_report(tailhedge.load(run), min_trade=min_trade)
+        if kind_of(run) == "agent":
+            page = tailhedge.agent_report(tailhedge.load_agent(run))
+        else:
+            page = tailhedge.hedge_report(tailhedge.load(run), min_trade=min_trade)
     file = page.save(out or run / REPORT)
     _announce(page)
     if json:

@@ -20,10 +20,10 @@ class compiled(Generic[P, R]):
     """Compile a function that is called from Python, not from other compiled code.
 
     Arrays and floats are traced; all else is a constant. Floats inside a user's own class stay
-    constants, so that its code may branch on them.
+    constants, so that its code may branch on them. `options` are XLA's.
     """
 
-    def __init__(self, function: Callable[P, R]) -> None:
+    def __init__(self, function: Callable[P, R], **options: Any) -> None:
         def unpack(traced: list[Any], constant: tuple[Any, tuple[Any, ...]]) -> R:
             structure, constants = constant
             leaves = [c if t is None else t for t, c in zip(traced, constants, strict=True)]
@@ -32,7 +32,7 @@ class compiled(Generic[P, R]):
 
         unpack.__name__ = function.__name__
         functools.update_wrapper(self, function)
-        self._program = jax.jit(unpack, static_argnums=1, compiler_options=_OPTIONS)
+        self._program = jax.jit(unpack, static_argnums=1, compiler_options=_OPTIONS | options)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._program(*_split((args, kwargs)))
