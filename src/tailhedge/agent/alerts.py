@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
+from tailhedge.agent.reward import BONUS, RewardTerm
 from tailhedge.audit import Status
 from tailhedge.figures import percent
 
 Level = Literal["note", "warning", "critical"]
 
 TAKEOVER = 0.95
+DRIFT_MARGIN = 1.25
+"""An agent that earns the largest reward on every bar is at the bound, give or take noise."""
 
 _ACTIVATION: dict[Status, tuple[Level, str]] = {
     "dead": ("critical", "so no weight can make it teach anything"),
@@ -34,17 +37,21 @@ class Alert:
 
 
 def distinct(alerts: Iterable[Alert]) -> list[Alert]:
-    """The first on each topic."""
+    """The first on each topic, with the gravest in front."""
     firsts: dict[tuple[str, str], Alert] = {}
     for alert in alerts:
         firsts.setdefault(alert.topic, alert)
-    return list(firsts.values())
+    return sorted(firsts.values(), key=lambda alert: -get_args(Level).index(alert.level))
 
 
-def activation_alert(name: str, status: Status, activation: float, of: str) -> Alert:
+def activation_alerts(term: RewardTerm, activation: float, of: str) -> Iterator[Alert]:
+    name, status = term.name, term.healthy.status(activation)
+    # The bonus fires where the penalty does not, so the penalty's alert speaks for both.
+    if status == "ok" or (name == BONUS and status != "dead"):
+        return
     level, meaning = _ACTIVATION[status]
     rate = f"it fires on {percent(activation)} of" if activation else "0 firings in the"
-    return Alert(status, name, level, f"{name} is {status}: {rate} {of}, {meaning}.")
+    yield Alert(status, name, level, f"{name} is {status}: {rate} {of}, {meaning}.")
 
 
 def takeover_alerts(shares: Mapping[str, float]) -> Iterator[Alert]:
@@ -58,7 +65,7 @@ def takeover_alerts(shares: Mapping[str, float]) -> Iterator[Alert]:
 
 def drift_alerts(largest_q: float, largest_reward: float, discount: float) -> Iterator[Alert]:
     bound = largest_reward / (1 - discount)
-    if largest_q > bound > 0:
+    if largest_q > DRIFT_MARGIN * bound > 0:
         message = (
             f"|Q| has drifted to {largest_q:.3g}, past the {bound:.3g} that the rewards can sum "
             "to. Lower agent.learning_rate or agent.discount, or set agent.double."

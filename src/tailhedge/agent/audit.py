@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailhedge.agent.actions import ACTIONS
-from tailhedge.agent.alerts import Alert, activation_alert
+from tailhedge.agent.alerts import Alert, activation_alerts, distinct
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.environment import Environment, Span
 from tailhedge.agent.reward import BONUS, PENALTY, PNL, RewardTerm
@@ -25,6 +25,8 @@ DOMINANT = 10.0
 _ROUND_THRESHOLDS = (0.02, 0.01, 0.005, 0.001)
 _PERIOD_DAYS = {"h": 1 / 24, "D": 1, "W": 7, "M": 30.5, "Q": 91.5}
 _MOST_PERIODS = 30
+_CHUNK = 2**16
+"""Bars probed at a time, which bounds the memory taken."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Candidate:
     rates: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AgentAudit:
     terms: dict[str, TermAudit]
     suggested_threshold: float
@@ -79,14 +81,23 @@ class AgentAudit:
         """What `tailhedge agent audit --json` prints."""
         return dataclasses.asdict(self)
 
+    def table(self) -> pd.DataFrame:
+        """One row for each term."""
+        return pd.DataFrame.from_dict(self.summary()["terms"], orient="index")
+
+    def __repr__(self) -> str:
+        terms = (f"{n} {t.status}{' and dominant' * t.dominant}" for n, t in self.terms.items())
+        return f"<AgentAudit: {', '.join(terms)}>"
+
     def require_alive(self) -> None:
         if self.dead:
             raise DeadTermError(self)
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
+    def of(cls, data: Dataset, candidates: bool = False) -> Self:
+        """`candidates` asks for the table of thresholds, which is slow on many bars."""
         env, reward, training = data.environment, data.spec.reward, data.spans.training.rows
-        probed = jax.device_get(_probe(env, data.spans.training))
+        probed = _probe(data)
         _check_finite(data, probed)
         active = dict(zip(env.names, probed.signal > 0, strict=True))
         sizes = np.abs(data.moves)
@@ -112,13 +123,13 @@ class AgentAudit:
             spans={name: data.describe(span) for name, span in data.spans._asdict().items()},
             by_span=by_span,
             by_period=_by_period(data.times, active),
-            candidates=_candidates(data, threshold) if reward.judges_holds else [],
+            candidates=_candidates(data, threshold) if candidates else [],
             alerts=[],
             reward_scale=float(np.sqrt(probed.square[training].mean(dtype=float))) or 1.0,
             largest_reward=float(probed.largest[training].max() + rarest),
         )
         alerts = [alert for term in env.terms for alert in _alerts(audit, term)]
-        return dataclasses.replace(audit, alerts=alerts)
+        return dataclasses.replace(audit, alerts=distinct(alerts))
 
 
 class DeadTermError(TailhedgeError):
@@ -138,14 +149,14 @@ class DeadTermError(TailhedgeError):
 def audit_agent(spec: AgentSpec | None = None, *, prices: Any = None, **keys: Any) -> AgentAudit:
     """Check a reward against the bars. `prices`, a path or a frame, stands in for the spec's file.
 
-    `keys` replace top-level spec keys: `costs`, `reward`, `agent` and so on.
+    `keys` set top-level spec keys: `costs`, `reward`, `agent` and so on.
     """
     spec = AgentSpec.of(spec, prices, **keys)
-    return AgentAudit.of(Dataset.of(spec, spec.history.read(prices)))
+    return AgentAudit.of(Dataset.of(spec, spec.history.read(prices)), candidates=True)
 
 
 class _Probed(NamedTuple):
-    """By bar, over every allowed action from flat, long and short."""
+    """By bar, over every allowed action from each position."""
 
     signal: Any
     """(terms, bars): the largest absolute signal."""
@@ -154,9 +165,19 @@ class _Probed(NamedTuple):
     largest: Any
 
 
+def _probe(data: Dataset) -> _Probed:
+    count, positions = len(data.moves), data.spec.agent.positions
+    size = min(count, _CHUNK)
+    chunks = (np.arange(start, start + size).clip(max=count - 1) for start in range(0, count, size))
+    parts = [
+        jax.device_get(_probe_rows(data.environment, data.spans.training, rows, positions))
+        for rows in chunks
+    ]
+    return jax.tree.map(lambda *each: np.concatenate(each, axis=-1)[..., :count], *parts)
+
+
 @compiled
-def _probe(env: Environment, span: Span) -> _Probed:
-    rows = jnp.arange(len(env.tape.move))
+def _probe_rows(env: Environment, span: Span, rows: Any, positions: Any) -> _Probed:
     mixed = jnp.full((len(ACTIONS), 1), env.memory / len(ACTIONS))
 
     def from_position(position: Any) -> _Probed:
@@ -167,7 +188,7 @@ def _probe(env: Environment, span: Span) -> _Probed:
         square = (size**2).sum(axis=0) / allowed.sum(axis=0)
         return _Probed(jnp.abs(signals).max(axis=1), square, size.max(axis=0))
 
-    signal, square, largest = jax.lax.map(from_position, env.sizing.limit * jnp.array([0, 1, -1]))
+    signal, square, largest = jax.lax.map(from_position, positions)
     return _Probed(signal.max(axis=0), square.mean(axis=0), largest.max(axis=0))
 
 
@@ -237,14 +258,13 @@ def _candidates(data: Dataset, suggested: float) -> list[Candidate]:
 
 def _alerts(audit: AgentAudit, term: RewardTerm) -> list[Alert]:
     name, found, alerts = term.name, audit.terms[term.name], []
-    if found.status != "ok":
-        alert = activation_alert(name, found.status, found.activation, "training bars")
+    for alert in activation_alerts(term, found.activation, "training bars"):
         fix = (
             f" The threshold is {found.threshold:.3g} and the largest move is "
             f"{audit.largest_move:.3g}. Set reward.movement_threshold to "
             f'{audit.suggested_threshold:.3g}, or "auto", and reward.hold_penalty to '
             f"{audit.suggested_weight:.3g}."
-            if name == PENALTY or (name == BONUS and found.status == "dead")
+            if name in (PENALTY, BONUS)
             else ""
         )
         alerts.append(dataclasses.replace(alert, message=alert.message + fix))

@@ -8,7 +8,7 @@ import optax
 from jax import Array
 
 from tailhedge.agent.actions import ACTIONS, best, chosen
-from tailhedge.agent.environment import Environment, State
+from tailhedge.agent.environment import Environment, State, count_inputs, observe, own_inputs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.spec import Agent
 
@@ -19,34 +19,34 @@ LOSSES = {"huber": optax.huber_loss, "squared": optax.l2_loss}
 class Transition(NamedTuple):
     """Steps taken, along the last axis."""
 
-    observation: Array
+    row: Array
+    """Of the tape, which keeps the features so that the replay need not."""
     action: Array
     reward: Array
     ended: Array
     """A true end. A time-out is not one: the market goes on, so its value still counts."""
-    next_observation: Array
-    next_allowed: Array
+    next_position: Array
+    own: Array
+    """The agent's own inputs before the step."""
+    next_own: Array
 
     @classmethod
     def of(cls, env: Environment, state: State, action: Array, reward: Array, then: State) -> Self:
-        ended, allowed = env.tape.ends[state.row], env.sizing.allowed(then.position)
-        return cls(env.observe(state), action, reward, ended, env.observe(then), allowed)
+        own = (own_inputs(each.position, each.recent, env.sizing) for each in (state, then))
+        return cls(state.row, action, reward, env.tape.ends[state.row], then.position, *own)
 
     def pack(self) -> Array:
         """One row for each step, so that sampling reads memory in one place."""
         return jnp.vstack(self, dtype=jnp.float32).T
 
     @staticmethod
-    def width(inputs: int) -> int:
-        return 2 * inputs + 3 + len(ACTIONS)
+    def width(memory: int) -> int:
+        return 5 + 2 * count_inputs(0, memory)
 
     @classmethod
     def unpack(cls, rows: Array) -> Self:
-        inputs = (rows.shape[1] - cls.width(0)) // 2
-        seen, (action, reward, ended), seen_next, allowed = jnp.split(
-            rows.T, [inputs, inputs + 3, 2 * inputs + 3]
-        )
-        return cls(seen, action.astype(int), reward, ended > 0, seen_next, allowed > 0)
+        (row, action, reward, ended, position), own = rows.T[:5], jnp.split(rows.T[5:], 2)
+        return cls(row.astype(int), action.astype(int), reward, ended > 0, position, *own)
 
 
 class Batch(NamedTuple):
@@ -71,12 +71,15 @@ class Bellman(eqx.Module):
     def of(cls, agent: Agent, scale: float) -> Self:
         return cls(agent.discount, scale, agent.double, agent.loss)
 
-    def batch(self, online: QNetwork, target: QNetwork, steps: Transition) -> Batch:
-        values = target(steps.next_observation)
-        ranking = online(steps.next_observation) if self.double else values
-        next_value = chosen(values, best(ranking, steps.next_allowed))
+    def batch(
+        self, env: Environment, online: QNetwork, target: QNetwork, steps: Transition
+    ) -> Batch:
+        seen_next = observe(env.tape.features[steps.row + 1], steps.next_own)
+        values = target(seen_next)
+        ranking = online(seen_next) if self.double else values
+        next_value = chosen(values, best(ranking, env.sizing.allowed(steps.next_position)))
         targets = td_target(steps.reward / self.scale, self.discount, next_value, steps.ended)
-        return Batch(steps.observation, steps.action, targets)
+        return Batch(observe(env.tape.features[steps.row], steps.own), steps.action, targets)
 
     def losses(self, network: QNetwork, batch: Batch) -> Array:
         taken = batch.action == jnp.arange(len(ACTIONS))[:, None]

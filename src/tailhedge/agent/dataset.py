@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailhedge.agent.environment import Environment, Span, Tape
-from tailhedge.agent.features import Scaling, bars_needed, most_inputs, raw_features
+from tailhedge.agent.features import Scaling, bars_needed, count_features, scaled_features
 from tailhedge.agent.spec import AgentEvaluation, AgentSpec
 from tailhedge.agent.thresholds import reaches
 from tailhedge.compute.memory import require_memory
@@ -17,6 +17,7 @@ from tailhedge.data import Prices
 from tailhedge.errors import InputError
 
 MAX_BARS = 8_000_000
+"""The replay holds a row's number as a float32, which is exact to twice this."""
 FEWEST_MOVES = 5
 """In any span."""
 
@@ -39,6 +40,8 @@ class Dataset:
     """Of the bar that each decision earns."""
     moves: np.ndarray
     """Its log return, in float64."""
+    closes: np.ndarray | None
+    """As `Tape.prices`, in float64."""
     threshold: float | np.ndarray
     scaling: Scaling
 
@@ -56,23 +59,29 @@ class Dataset:
         training, earned = spans.training.rows, moves.to_numpy()[bars]
 
         # One more row, of the last bar, is the state that the last decision leads to.
-        seen, scalings, columns = np.r_[bars, len(moves)], [], []
-        for name, raw in raw_features(prices, agent.features, agent.window, agent.lag):
-            scalings.append(Scaling.fit(name, raw[bars[training]]))
-            columns.append(scalings[-1](raw[seen]))
+        features, scaling = scaled_features(prices, agent, np.r_[bars, len(moves)], training)
+        closes = None
+        if spec.costs.kinds != ["proportional"]:
+            closes = prices.frame["close"].to_numpy()[np.c_[bars, bars + 1]]
         threshold = spec.reward.threshold(np.abs(earned), training)
         tape = Tape(
-            features=np.stack(columns, axis=1),
+            features=features,
             move=earned.astype(np.float32),
             large=reaches(np.abs(earned), threshold),
             ends=np.r_[skipped[1:], False][bars],
+            prices=closes,
         )
         reward = spec.reward
         environment = Environment(
             jax.device_put(tape), agent.position_rule, spec.costs, reward.terms, reward.memory
         )
-        scaling = Scaling(*np.transpose(scalings))
-        return cls(spec, prices, environment, spans, moves.index[bars], earned, threshold, scaling)
+        times = moves.index[bars]
+        return cls(spec, prices, environment, spans, times, earned, closes, threshold, scaling)
+
+    def exact(self, span: Span) -> Tape:
+        """What the ledger reads of a span, in float64."""
+        ends = np.asarray(self.environment.tape.ends)
+        return Tape(None, self.moves, None, ends, self.closes).at(span.rows)
 
     def describe(self, span: Span) -> dict[str, int | str]:
         first, last = map(self.prices.iso, self.times[[span.start, span.stop - 1]])
@@ -95,11 +104,11 @@ def _check_size(spec: AgentSpec, prices: Prices) -> None:
             "narrow history.start and history.end"
         )
     agent = spec.agent
-    inputs = most_inputs(agent.features, agent.window)
+    inputs = count_features(agent.features, agent.window)
     require_memory(
         {
-            "agent.window": 8 * inputs * len(prices),
-            "agent.replay": 24 * inputs * agent.replay,
+            "agent.window": 4 * (inputs + 40) * len(prices),
+            "agent.replay": 160 * agent.replay,
             "agent.batch": 1024 * agent.batch * (2 * inputs + max(agent.hidden, default=0)),
             "agent.hidden": 100 * sum(width**2 for width in agent.hidden),
         }

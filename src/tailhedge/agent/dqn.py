@@ -1,7 +1,7 @@
 """Deep Q-learning as one compiled loop.
 
 A round takes `steps_per_update` steps in each of 64 environments, and makes 64 updates. The
-target network is still for a whole round, so its targets come from one large product.
+target network is still for a whole round, so its targets are made ahead, in larger products.
 """
 
 import functools
@@ -26,6 +26,10 @@ from tailhedge.compute.streams import Stream
 
 WIDTH = 64
 """Environments side by side, and updates in a round."""
+_GROUP = 4
+"""Batches whose targets are made together: any more would leave the processor's cache."""
+_XLA = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+"""Kernels this small take longer to share between threads than to run."""
 _DRAWS = 2 + len(ACTIONS)
 """For each step: whether to explore, where to restart, and a lot for each action."""
 
@@ -124,7 +128,7 @@ class DQN(eqx.Module):
             network,
             jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), moments),
             Actors(self.env.start(rows), ages),
-            np.zeros((capacity, Transition.width(inputs)), np.float32),
+            np.zeros((capacity, Transition.width(self.env.memory)), np.float32),
         )
 
     def epsilon(self, index: Any) -> Any:
@@ -171,11 +175,15 @@ class DQN(eqx.Module):
     def sample(self, loop: Loop, index: Array, luck: Array) -> Batch:
         """A round's batches, stacked, drawn evenly from the steps remembered."""
         filled = jnp.minimum((index + 1) * self.round_steps, len(loop.replay))
-        steps = Transition.unpack(loop.replay[_below(filled, luck.ravel())])
-        return jax.tree.map(
-            lambda x: jnp.moveaxis(x.reshape(*x.shape[:-1], WIDTH, self.batch), -2, 0),
-            self.bellman.batch(loop.network, loop.target, steps),
-        )
+
+        def batches(rows: Array) -> Batch:
+            joined = self.bellman.batch(
+                self.env, loop.network, loop.target, Transition.unpack(rows)
+            )
+            return jax.tree.map(lambda x: jnp.stack(jnp.split(x, _GROUP, axis=-1)), joined)
+
+        drawn = loop.replay[_below(filled, luck.reshape(-1, _GROUP * self.batch))]
+        return jax.tree.map(lambda x: x.reshape(WIDTH, *x.shape[2:]), jax.lax.map(batches, drawn))
 
     def learn(self, loop: Loop, index: Array, batches: Batch) -> tuple[Loop, Updates]:
         """One update for each batch."""
@@ -198,8 +206,7 @@ class DQN(eqx.Module):
         return loop._replace(network=network, target=target, moments=moments), sums
 
 
-@compiled
-def run_rounds(dqn: DQN, loop: Loop, first: Any, stop: Any) -> tuple[Loop, Experience, Updates]:
+def _run_rounds(dqn: DQN, loop: Loop, first: Any, stop: Any) -> tuple[Loop, Experience, Updates]:
     def one_round(index: Array, carry: Any) -> Any:
         loop, *totals = carry
         shape = dqn.batch + dqn.steps_per_update * _DRAWS, WIDTH
@@ -212,6 +219,9 @@ def run_rounds(dqn: DQN, loop: Loop, first: Any, stop: Any) -> tuple[Loop, Exper
     experience = Experience(*map(jnp.zeros, sizes))
     updates = Updates(*jnp.zeros(len(Updates._fields)))
     return jax.lax.fori_loop(first, stop, one_round, (loop, experience, updates))
+
+
+run_rounds = compiled(_run_rounds, **_XLA)
 
 
 def _below(count: Array, uniform: Array) -> Array:

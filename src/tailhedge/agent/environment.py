@@ -6,12 +6,14 @@ Arrays hold many traders side by side along their last axis.
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from tailhedge.agent.actions import ACTIONS, HOLD, Sizing, chosen, tally
 from tailhedge.agent.reward import RewardTerm, Step
+from tailhedge.compute.arrays import namespace
 from tailhedge.costs import Costs
 from tailhedge.ledger import Account
 
@@ -27,6 +29,11 @@ class Tape(NamedTuple):
     """Whether that move reaches the movement threshold."""
     ends: Any
     """Whether the position is then closed for a break in trading: a true end."""
+    prices: Any
+    """(rows, 2): the closes before and after the move, if some cost depends on them."""
+
+    def at(self, row: Any) -> "Tape":
+        return jax.tree.map(lambda column: column[row], self)
 
 
 class Span(NamedTuple):
@@ -66,21 +73,31 @@ class Outcome(NamedTuple):
         return Outcome(*(chosen(values, action) for values in self))
 
 
-def book(costs: Costs, position: Any, target: Any, move: Any, ends: Any, last: Any) -> Account:
-    """One bar on the ledger, in log returns: trade, earn, and close at a break or the last bar."""
-    nothing = jnp.zeros_like(target)
+def book(costs: Costs, position: Any, target: Any, bar: Tape, last: Any) -> Account:
+    """One bar on the ledger: trade, earn, and close at a break or the last bar.
+
+    The unit is a log return, so money is divided by the price at which it is paid.
+    """
+    xp = namespace(target)
+    nothing = xp.zeros_like(target)
+    before, after = (1.0, 1.0) if bar.prices is None else bar.prices.T
     account = Account(position + nothing, nothing, nothing, nothing)
-    account = account.trade_to(target, 1.0, costs).accrue(move)
-    charged = jnp.where(last, 1.0 * costs.unwind, 1.0)
-    return account.trade_to(jnp.where(ends | last, 0, target), 1.0, costs, charged)
+    account = account.trade_to(target, before, costs, 1 / before).accrue(bar.move)
+    charged = xp.where(last, 1.0 * costs.unwind, 1.0)
+    return account.trade_to(xp.where(bar.ends | last, 0, target), after, costs, charged / after)
 
 
-def observe(features: Any, position: Any, recent: Any, sizing: Sizing) -> Array:
-    """The network's inputs, of shape (inputs, traders)."""
+def own_inputs(position: Any, recent: Any, sizing: Sizing) -> Array:
+    """What the agent sees of itself: its position, and the mix of any recent actions."""
     own = [position[None] / sizing.limit]
     if len(recent):
         own.append(len(ACTIONS) * tally(recent) / len(recent) - 1)
-    return jnp.concat([features.T, *own])
+    return jnp.concat(own)
+
+
+def observe(features: Any, own: Any) -> Array:
+    """The network's inputs, of shape (inputs, traders)."""
+    return jnp.concat([features.T, own])
 
 
 def count_inputs(features: int, memory: int) -> int:
@@ -108,22 +125,22 @@ class Environment(eqx.Module):
         return State(np.asarray(rows, np.int32), np.zeros(len(rows), np.float32), recent)
 
     def observe(self, state: State) -> Array:
-        return observe(self.tape.features[state.row], state.position, state.recent, self.sizing)
+        own = own_inputs(state.position, state.recent, self.sizing)
+        return observe(self.tape.features[state.row], own)
 
     def outcomes(self, row: Array, position: Array, counts: Array, span: Span) -> Outcome:
         """What each action would lead to, on the axis before the traders.
 
         `counts` tallies the recent actions.
         """
-        target, move = self.sizing.targets(position), self.tape.move[row]
-        last = row == span.stop - 1
-        account = book(self.costs, position, target, move, self.tape.ends[row], last)
+        target, bar = self.sizing.targets(position), self.tape.at(row)
+        account = book(self.costs, position, target, bar, row == span.stop - 1)
         fields = jnp.broadcast_arrays(
             jnp.arange(len(ACTIONS))[:, None],
             position,
             target,
-            move,
-            self.tape.large[row],
+            bar.move,
+            bar.large,
             account.costs,
             account.pnl,
             (counts + 1) / (self.memory + 1),

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from tailhedge.agent.spec import Agent
 from tailhedge.data import Prices
 from tailhedge.errors import SpecError
 from tailhedge.spec.part import suggest
@@ -19,6 +20,8 @@ CLIP = 5.0
 
 class Feature(NamedTuple):
     series: Callable[[Prices], Sequence[pd.Series]]
+    width: int = 1
+    """How many series there are."""
     earlier: int = 0
     """The bars before its own that one value needs."""
     windowed: bool = False
@@ -54,11 +57,11 @@ def _time_of_day(prices: Prices) -> list[pd.Series]:
 
 
 FEATURES = {
-    "returns": Feature(_returns, 1, windowed=True),
-    "ohlc": Feature(_ohlc, 1, windowed=True),
-    "volume": Feature(_volume, ROLLING - 1),
-    "volatility": Feature(_volatility, ROLLING),
-    "time_of_day": Feature(_time_of_day),
+    "returns": Feature(_returns, earlier=1, windowed=True),
+    "ohlc": Feature(_ohlc, width=4, earlier=1, windowed=True),
+    "volume": Feature(_volume, earlier=ROLLING - 1),
+    "volatility": Feature(_volatility, earlier=ROLLING),
+    "time_of_day": Feature(_time_of_day, width=2),
 }
 
 
@@ -83,8 +86,8 @@ def bars_needed(names: Sequence[str], window: int) -> int:
     return max(f.earlier + (window if f.windowed else 1) for f in map(_feature, names))
 
 
-def most_inputs(names: Sequence[str], window: int) -> int:
-    return sum(4 * window if _feature(name).windowed else 2 for name in names)
+def count_features(names: Sequence[str], window: int) -> int:
+    return sum(f.width * (window if f.windowed else 1) for f in map(_feature, names))
 
 
 def raw_features(
@@ -117,3 +120,24 @@ class Scaling(NamedTuple):
         """An unknown value counts as the training mean."""
         known = np.where(np.isfinite(raw), raw, self.mean)
         return ((known - self.mean) / self.std).clip(-CLIP, CLIP).astype(np.float32)
+
+
+def scaled_features(
+    prices: Prices, agent: Agent, bars: np.ndarray, training: slice
+) -> tuple[np.ndarray, Scaling]:
+    """A row of inputs for each of `bars`, and their scaling, fitted on the `training` rows."""
+    table = _aligned(len(bars), count_features(agent.features, agent.window))
+    fits = []
+    inputs = raw_features(prices, agent.features, agent.window, agent.lag)
+    for column, (name, raw) in zip(table.T, inputs, strict=True):
+        seen = raw[bars]
+        fits.append(Scaling.fit(name, seen[training]))
+        column[:] = fits[-1](seen)
+    return table, Scaling(*np.transpose(fits))
+
+
+def _aligned(rows: int, columns: int) -> np.ndarray:
+    """JAX uses an array that starts on a 64-byte boundary as it is, and copies any other."""
+    memory = np.empty(rows * columns + 16, np.float32)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + rows * columns].reshape(rows, columns)

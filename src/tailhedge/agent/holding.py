@@ -7,14 +7,16 @@ import pandas as pd
 
 from tailhedge.agent.alerts import TAKEOVER, Alert
 from tailhedge.agent.dataset import Dataset
+from tailhedge.agent.environment import book
 from tailhedge.agent.play import Play
 from tailhedge.agent.scoring import Record
+from tailhedge.bootstrap import FEWEST
 
 
 def holding_alerts(data: Dataset, validation: Play) -> Iterator[Alert]:
     """A second opinion, on the validation span, from a linear forecast on the same features."""
     span = data.spans.validation
-    if Record.of(data, span, validation.position).has_edge():
+    if span.size < FEWEST or Record.of(data, span, validation.position).has_edge():
         return
     if Record.of(data, span, _linear_positions(data)).has_edge():
         message = (
@@ -27,7 +29,9 @@ def holding_alerts(data: Dataset, validation: Play) -> Iterator[Alert]:
         "Holding is the best policy found after costs: on validation bars, neither the agent nor "
         "a linear forecast from the same features beats flat and long by more than noise."
     )
-    if validation.shares["hold"] >= TAKEOVER and len(data.environment.terms) == 1:
+    if validation.shares["hold"] < TAKEOVER:
+        message += " Expect the agent's trades to do no more than pay costs."
+    elif len(data.environment.terms) == 1:
         message += " So the high share of HOLD is no fault."
     yield Alert("holding_is_best", "", "note", message)
 
@@ -39,5 +43,7 @@ def _linear_positions(data: Dataset) -> np.ndarray:
     ridge = 1e-3 * len(moves) * np.eye(inputs.shape[1])
     slopes = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ moves.astype(np.float32))
     forecast = features[spans.validation.rows] @ slopes
-    side = np.where(np.abs(forecast) > data.spec.costs.proportional, np.sign(forecast), np.nan)
-    return data.spec.agent.max_position * pd.Series(side).ffill().fillna(0).to_numpy()
+    limit, bars = data.spec.agent.max_position, data.exact(spans.validation)
+    cost = book(data.spec.costs, 0.0, np.full(len(forecast), limit), bars, False).costs
+    side = np.where(limit * np.abs(forecast) > cost, np.sign(forecast), np.nan)
+    return limit * pd.Series(side).ffill().fillna(0).to_numpy()

@@ -10,20 +10,22 @@ from jax import Array
 
 from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.spec import Agent
+from tailhedge.compute.arrays import matmul
 from tailhedge.compute.layers import Layer, dense_layers, forward
 
 
 @jax.custom_vjp
 def _product(weight: Array, inputs: Array) -> Array:
-    return jnp.matmul(weight, inputs, precision="highest")
+    return matmul(weight, inputs)
 
 
 def _pull_back(operands: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
-    # XLA hands a product with a transposed left side to its thread pool, which takes three
-    # times as long as the product. So the transpose is made first.
+    # XLA hands a product to its thread pool if the left side is transposed or has under four
+    # columns, which takes several times as long. So that side is padded and transposed first.
     weight, inputs = operands
+    weight, padded = (jnp.pad(x, ((0, max(4 - len(x), 0)), (0, 0))) for x in (weight, slope))
     flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
-    return _product(slope, inputs.T), _product(flipped, slope)
+    return _product(slope, inputs.T), _product(flipped, padded)
 
 
 _product.defvjp(lambda *operands: (_product(*operands), operands), _pull_back)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from tailhedge import storage
 from tailhedge.agent import saved
-from tailhedge.agent.alerts import distinct
+from tailhedge.agent.alerts import Alert, distinct
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.environment import Span
@@ -69,7 +70,8 @@ class AgentRun(Results):
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {s.net_return:.4g}" for name, s in self.strategies.items())
-        return f"<AgentRun: net return of {scores}; {'an' if self.edge else 'no'} edge>"
+        alerts = "".join(f"; {' '.join(a.topic).strip()}" for a in self.alerts if a.level != "note")
+        return f"<AgentRun: net return of {scores}; {'an' if self.edge else 'no'} edge{alerts}>"
 
 
 load_agent = AgentRun.load
@@ -83,28 +85,39 @@ def train_agent(
     device: str = "auto",
     progress: Progress = quiet,
     watch: Watcher = unwatched,
+    alert: Callable[[Alert], None] = lambda alert: None,
     **keys: Any,
 ) -> AgentRun:
     """Audit, train and score. `prices`, a path or a frame, stands in for the spec's file.
 
     A dead reward term raises `DeadTermError` unless `force`. `watch` is given each epoch's
-    metrics. `keys` replace top-level spec keys: `costs`, `reward`, `agent`, `seed` and so on.
+    metrics, and `alert` each kind of alert as soon as it is first raised. `keys` set top-level
+    spec keys: `costs`, `reward`, `agent`, `seed` and so on.
     """
     began, spec = time.perf_counter(), AgentSpec.of(spec, prices, **keys)
     bars, folds = spec.history.read(prices), spec.evaluation.folds
     plays: dict[int, list[Play]] = {seed: [] for seed in spec.seeds}
     tests, described, seconds, steps = [], [], np.zeros(2), 0
+    raised = set()
+
+    def announce(alerts: list[Alert]) -> None:
+        for each in alerts:
+            if each.topic not in raised:
+                raised.add(each.topic)
+                alert(each)
 
     def report(fold: int, epoch: Epoch) -> None:
         progress("Training", (fold + epoch.epoch / spec.agent.epochs) / folds)
         watch(epoch)
+        announce(epoch.alerts)
 
     with on_device(device) as platform:
         for fold in range(folds):
             data = Dataset.of(spec, bars, fold)
-            audit = AgentAudit.of(data)
+            audit = AgentAudit.of(data, candidates=spec.reward.judges_holds)
             if not force:
                 audit.require_alive()
+            announce(audit.alerts)
             progress("Training" if fold else "Compiling", fold / folds)
             agents = _train_seeds(data, audit, functools.partial(report, fold))
             for trained, earlier in zip(agents, plays.values(), strict=True):

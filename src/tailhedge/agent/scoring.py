@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import jax
 import numpy as np
 
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.environment import Span, book
 from tailhedge.bootstrap import Lead, sum_interval
-from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.ledger import Account
 from tailhedge.spread import spread
@@ -19,7 +17,6 @@ BASELINES = {"flat": 0.0, "long": 1.0}
 """Each holds this share of the largest position throughout."""
 
 _SPREAD = ("net_return", "trades", "costs", "max_drawdown")
-_book = compiled(book)
 
 
 @dataclass(frozen=True)
@@ -92,10 +89,6 @@ def seed_spread(by_seed: Mapping[int, Mapping[str, AgentScore]]) -> dict[str, An
 
 
 def _account(data: Dataset, span: Span, held: np.ndarray) -> Account:
-    ends = np.asarray(data.environment.tape.ends)[span.rows]
-    before = np.r_[0, np.where(ends, 0, held)[:-1]]
-    last = np.arange(span.size) == span.size - 1
-    with jax.enable_x64():
-        return jax.device_get(
-            _book(data.spec.costs, before, held, data.moves[span.rows], ends, last)
-        )
+    bars = data.exact(span)
+    before = np.r_[0, np.where(bars.ends, 0, held)[:-1]]
+    return book(data.spec.costs, before, held, bars, np.arange(span.size) == span.size - 1)

@@ -1,12 +1,12 @@
 """The spec of an agent: its bars, costs and reward, and how it learns and is scored."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import equinox as eqx
+import numpy as np
 from pydantic import Field
 
 from tailhedge.agent.actions import Sizing
@@ -18,9 +18,6 @@ from tailhedge.ledger import SIGNIFICANT_TRADE
 from tailhedge.spec.fields import Seed, Share, Widths
 from tailhedge.spec.files import override, read_spec
 from tailhedge.spec.part import Part, is_builtin
-
-COST_KEYS = ("proportional", "unwind")
-"""The costs that have a meaning in units of log return."""
 
 
 class Agent(Part):
@@ -65,6 +62,13 @@ class Agent(Part):
             raise SpecError("max_position", 'should be a whole number when sizing is "step"')
 
     @property
+    def positions(self) -> np.ndarray:
+        """Those that it can hold; of many, an even selection."""
+        steps = min(int(self.max_position), 10) if self.sizing == "step" else 1
+        levels = np.linspace(-self.max_position, self.max_position, 2 * steps + 1, dtype=np.float32)
+        return levels.round() if self.sizing == "step" else levels
+
+    @property
     def position_rule(self) -> Sizing:
         return Sizing(self.max_position, 1.0 if self.sizing == "step" else 2 * self.max_position)
 
@@ -99,20 +103,27 @@ class AgentSpec(Part):
     def check(self) -> None:
         if not is_builtin(self.costs):
             raise SpecError("costs", "the agent takes a cost of your own as a RewardTerm")
-        for key in (field.name for field in dataclasses.fields(Costs)):
-            if key not in COST_KEYS and getattr(self.costs, key) != getattr(Costs(), key):
-                raise SpecError(
-                    f"costs.{key}",
-                    "the agent counts in log returns, where this cost has no meaning; "
-                    "express it as costs.proportional",
-                )
+        if self.costs.volatility_spread:
+            raise SpecError(
+                "costs.volatility_spread",
+                "price bars quote no volatility; express this cost as costs.proportional",
+            )
 
     @classmethod
     def of(cls, spec: "AgentSpec | None", prices: Any, **keys: Any) -> Self:
-        """A spec, or the defaults, with top-level keys replaced and `prices` as its source."""
+        """A spec, or the defaults, with `prices` as its source and top-level keys set.
+
+        An object replaces a whole table, and a dict only the keys that it names.
+        """
         if not isinstance(spec, AgentSpec | None):
-            raise SpecError("spec", "should be an AgentSpec; pass a frame or a path as prices=...")
-        result = cls.from_table(vars(spec or cls()) | keys)
+            raise SpecError(
+                "spec", "should be an AgentSpec (see load_agent_spec); bars go in prices="
+            )
+        tables = {name: value for name, value in keys.items() if isinstance(value, Mapping)}
+        whole = {name: value for name, value in keys.items() if name not in tables}
+        result = cls.from_table(vars(spec or cls()) | whole).changed(
+            {f"{name}.{key}": value for name in tables for key, value in tables[name].items()}
+        )
         if prices is None:
             return result
         path = Path(prices).resolve() if isinstance(prices, str | os.PathLike) else None

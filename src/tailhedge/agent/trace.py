@@ -138,10 +138,9 @@ def _size(values: np.ndarray) -> float:
 def _random_steps(data: Dataset) -> tuple[State, np.ndarray]:
     """States on training bars, and lots that pick an allowed action from each."""
     generator, env = Stream.STUDY.generator(data.spec.seed), data.environment
-    steps = round(env.sizing.limit) if data.spec.agent.sizing == "step" else 1
     state = State(
         generator.integers(*data.spans.training, STEPS, np.int32),
-        (env.sizing.limit * generator.integers(-steps, steps + 1, STEPS) / steps).astype("f"),
+        generator.choice(data.spec.agent.positions, STEPS),
         generator.integers(len(ACTIONS), size=(env.memory, STEPS), dtype=np.int8),
     )
     return state, generator.random((len(ACTIONS), STEPS))
@@ -172,7 +171,7 @@ def _follow(
     action = best(lots, allowed)
     then, outcomes = env.step(state, action, span)
     reward = jnp.where(paying[:, None], env.rewards(outcomes.of(action).signals), 0).sum(axis=0)
-    batch = bellman.batch(network, network, Transition.of(env, state, action, reward, then))
+    batch = bellman.batch(env, network, network, Transition.of(env, state, action, reward, then))
     weights, as_network = ravel_pytree(network)
     slope = jax.grad(lambda weights: bellman.loss(as_network(weights), batch))
     gradient, adam = slope(weights), optimiser(learning_rate)

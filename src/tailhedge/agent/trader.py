@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailhedge.agent.actions import ACTIONS, HOLD, Sizing, best
-from tailhedge.agent.environment import observe
+from tailhedge.agent.environment import observe, own_inputs
 from tailhedge.agent.features import Scaling, bars_needed, raw_features
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.spec import AgentSpec
@@ -56,7 +56,7 @@ class Trader:
         memory = self._memory(recent)
         bars = self.spec.history.replace(end=None).read(prices)
         self._check(bars)
-        latest = np.array([raw[-1] for _, raw in raw_features(bars, agent.features, agent.window)])
+        latest = self._latest(bars)
         state = self.scaling(latest)[None], np.array([position], np.float32), memory
         action, values, allowed, targets = jax.device_get(
             _decide(self.network, agent.position_rule, *state)
@@ -75,6 +75,14 @@ class Trader:
                 for name, value, open_ in zip(ACTIONS, values, allowed, strict=True)
             },
         )
+
+    def _latest(self, bars: Prices) -> np.ndarray:
+        agent, latest = self.spec.agent, []
+        for name, raw in raw_features(bars, agent.features, agent.window):
+            if np.isnan(raw).all():
+                raise InputError(f"{bars.source} has no values for the feature '{name}'")
+            latest.append(raw[-1])
+        return np.array(latest)
 
     def _memory(self, recent: Sequence[str] | None) -> np.ndarray:
         size = self.spec.reward.memory
@@ -102,6 +110,7 @@ class Trader:
 
 @compiled
 def _decide(network: QNetwork, sizing: Sizing, features: Any, position: Any, recent: Any) -> Any:
-    values, allowed = network(observe(features, position, recent, sizing)), sizing.allowed(position)
+    values = network(observe(features, own_inputs(position, recent, sizing)))
+    allowed = sizing.allowed(position)
     found = best(values, allowed), values, allowed, sizing.targets(position)
     return [column[..., 0] for column in found]

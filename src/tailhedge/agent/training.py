@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tailhedge.agent.alerts import Alert, activation_alert, drift_alerts, takeover_alerts
+from tailhedge.agent.alerts import Alert, activation_alerts, drift_alerts, takeover_alerts
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.dqn import DQN, Experience, Loop, Updates, run_rounds
@@ -104,8 +104,6 @@ def _epochs(dqn: DQN, loop: Loop, count: int) -> Iterator[tuple[int, int, QNetwo
 
 def _alerts(epoch: Epoch, data: Dataset, audit: AgentAudit) -> Iterator[Alert]:
     for term in data.environment.terms:
-        activation = epoch.terms[term.name].activation
-        if (status := term.healthy.status(activation)) != "ok":
-            yield activation_alert(term.name, status, activation, "training steps")
+        yield from activation_alerts(term, epoch.terms[term.name].activation, "training steps")
     yield from takeover_alerts(epoch.greedy_actions)
     yield from drift_alerts(epoch.q_max, audit.largest_reward, data.spec.agent.discount)

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,9 +15,7 @@ from tailhedge.errors import InputError
 
 if TYPE_CHECKING:
     from tailhedge.agent.alerts import Alert
-    from tailhedge.agent.metrics import Epoch
     from tailhedge.agent.spec import AgentSpec
-    from tailhedge.agent.training import Watcher
     from tailhedge.report.page import Section
 
 app = typer.Typer(
@@ -39,7 +37,7 @@ def audit(spec: SpecFile, settings: Set = None, json: Json = False) -> None:
     result = tailhedge.audit_agent(_load(spec, settings))
     _show(result.summary(), audit_section(result), json)
     if json:
-        _announce(result.alerts)
+        _announce(*result.alerts)
     raise typer.Exit(1 if result.dead else 0)
 
 
@@ -62,13 +60,12 @@ def train(
     loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite)
     with _refusals(json), progress_bar() as progress:
         options: dict[str, Any] = {"force": force, "device": device, "progress": progress}
-        result = tailhedge.train_agent(loaded, watch=_alert_once(), **options)
+        result = tailhedge.train_agent(loaded, alert=_announce, **options)
     result.save(folder, overwrite)
     _show(result.summary(), verdict_section(result), json)
-    if json:
-        _announce(result.alerts)
     note(f"Trained {result.steps:,} steps at {result.steps_per_second:,.0f} a second.")
-    write_report(folder, lambda: tailhedge.agent_report(result))
+    # The alarms have been given already.
+    write_report(folder, lambda: dataclasses.replace(tailhedge.agent_report(result), alarms=()))
 
 
 @app.command()
@@ -117,6 +114,8 @@ def sweep(
     grid = dict(map(parse_values, over or []))
     if len(grid) < len(over or []):
         raise InputError("--over names a key twice; give all of its values in one list")
+    if files := grid.get("history.prices"):
+        grid["history.prices"] = [spec.parent / Path(str(file)).expanduser() for file in files]
     loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite)
     with _refusals(json), progress_bar() as progress:
         result = tailhedge.sweep_agent(loaded, grid, force=force, device=device, progress=progress)
@@ -171,26 +170,11 @@ def _show(summary: dict[str, Any], section: "Section", json: bool) -> None:
         print_section(section)
 
 
-def _announce(alerts: "Iterable[Alert]") -> None:
+def _announce(*alerts: "Alert") -> None:
     from tailhedge.report.agent.findings import sentence
 
     for alert in alerts:
         note(sentence(alert))
-
-
-def _alert_once() -> "Watcher":
-    """Say each kind of alert when training first raises it."""
-    from tailhedge.report.agent.findings import sentence
-
-    said = set()
-
-    def watch(epoch: "Epoch") -> None:
-        for alert in epoch.alerts:
-            if alert.topic not in said:
-                said.add(alert.topic)
-                note(f"Epoch {epoch.epoch}. {sentence(alert)}")
-
-    return watch
 
 
 @contextlib.contextmanager

@@ -10,7 +10,8 @@ from tailhedge.report.table import Column, Table
 
 
 def audit_section(audit: AgentAudit) -> Section:
-    blocks: list[Block] = [_terms(audit)]
+    sound = [Text("No term is dead, rare, saturated or dominant.", "good")]
+    blocks: list[Block] = [_terms(audit), *(findings(audit.alerts) or sound)]
     if shaping := [name for name in audit.terms if name != PNL]:
         blocks += [
             _rates("Firing rate by span", "span", shaping, audit.by_span),
@@ -25,8 +26,7 @@ def audit_section(audit: AgentAudit) -> Section:
         f"Suggested for a HOLD penalty: a threshold of {figure(audit.suggested_threshold)} and a "
         f"weight of {figure(audit.suggested_weight)}."
     )
-    sound = [Text("No term is dead, rare, saturated or dominant.", "good")]
-    return Section("Audit", [*blocks, Text(suggestion), *(findings(audit.alerts) or sound)])
+    return Section("Audit", [*blocks, Text(suggestion)])
 
 
 def _terms(audit: AgentAudit) -> Table:

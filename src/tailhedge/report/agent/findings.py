@@ -1,17 +1,43 @@
-"""Alerts and figures, written one way in every section."""
+"""Alerts, figures and curves, shown one way in every section."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from tailhedge.agent.alerts import Alert, Level
+from tailhedge.report.chart import GREY, PALETTE, Trace, line
 from tailhedge.report.page import Text
 from tailhedge.report.table import Tone
 
 _TONES: dict[Level, Tone] = {"note": "", "warning": "warning", "critical": "bad"}
 _PREFIXES: dict[Level, str] = {"note": "Note", "warning": "Warning", "critical": "CRITICAL"}
 
-figure = "{:z.3g}".format
 log_return = "{:z.4f}".format
 count = "{:,}".format
+SHARE_AXIS = {"tickformat": ".0%", "range": [-0.03, 1.03]}
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent at the sizes of returns."""
+    if 0 < abs(value) < 1e-8:
+        return f"{value:.3g}"
+    return np.format_float_positional(value + 0.0, precision=3, fractional=False, trim="-")
+
+
+def moment(iso: object) -> str:
+    """A bar's time, for reading."""
+    return str(iso).replace("T", " ").removesuffix(":00")
+
+
+def lines(x: ArrayLike, series: Mapping[str, ArrayLike]) -> list[Trace]:
+    """Each has its own dash as well as colour, since shares often coincide."""
+    styles = zip(itertools.cycle(PALETTE), itertools.cycle(("solid", "dash", "dot")))
+    return [
+        line(name, x, y, colour if name else GREY, dash=dash, markers=True)
+        for (name, y), (colour, dash) in zip(series.items(), styles, strict=False)
+    ]
 
 
 def sentence(alert: Alert) -> str:

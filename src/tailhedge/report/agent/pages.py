@@ -4,6 +4,7 @@ from tailhedge.agent.run import AgentRun
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.sweep import AgentSweep
 from tailhedge.report.agent.audit import audit_section
+from tailhedge.report.agent.findings import sentence
 from tailhedge.report.agent.sweep import sweep_section
 from tailhedge.report.agent.training import training_section
 from tailhedge.report.agent.verdict import verdict_section
@@ -14,15 +15,16 @@ from tailhedge.spec.files import to_toml
 def agent_report(run: AgentRun) -> Page:
     """The report of a run, fresh or loaded. It needs no prices."""
     sections = [verdict_section(run), audit_section(run.audit), training_section(run)]
-    return _page("Trading agent", run.spec, sections)
+    alarms = [sentence(alert) for alert in run.alerts if alert.level == "critical"]
+    return _page("Trading agent", run.spec, sections, alarms)
 
 
 def agent_sweep_report(sweep: AgentSweep) -> Page:
-    return _page("Sweep of a trading agent", sweep.spec, [sweep_section(sweep)])
+    return _page("Sweep of a trading agent", sweep.spec, [sweep_section(sweep)], [])
 
 
-def _page(title: str, spec: AgentSpec, sections: list[Section]) -> Page:
+def _page(title: str, spec: AgentSpec, sections: list[Section], alarms: list[str]) -> Page:
     history = spec.history
     source = history.prices.name if history.prices else history.sample or "bars from Python"
     settings = Section("Spec", [Code(to_toml(spec))])
-    return Page(spec.name or title, f"{source}, seed {spec.seed}", [*sections, settings])
+    return Page(spec.name or title, f"{source}, seed {spec.seed}", [*sections, settings], alarms)

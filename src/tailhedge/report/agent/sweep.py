@@ -3,7 +3,7 @@
 from tailhedge.agent.alerts import distinct
 from tailhedge.agent.sweep import AgentSweep, Trend
 from tailhedge.figures import percent
-from tailhedge.report.agent.findings import figure, findings, log_return
+from tailhedge.report.agent.findings import SHARE_AXIS, figure, findings, log_return
 from tailhedge.report.chart import BLUE, Chart, Panel, line
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
@@ -62,6 +62,7 @@ def _chart(sweep: AgentSweep) -> Chart:
             column.label,
             [line("", labels, table[name].astype(float), BLUE, markers=True)],
             x_axis={"type": "category"},
+            y_axis=SHARE_AXIS if column.format is percent else {},
         )
         for name, column in _FIGURES.items()
         if table[name].notna().any()

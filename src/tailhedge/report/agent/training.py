@@ -9,10 +9,9 @@ from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.metrics import Epoch
 from tailhedge.agent.reward import PENALTY
 from tailhedge.agent.run import AgentRun
+from tailhedge.report.agent.findings import SHARE_AXIS, lines
 from tailhedge.report.chart import PALETTE, Chart, Panel, line
 from tailhedge.report.page import Section, Text
-
-_SHARE = {"tickformat": ".0%", "range": [-0.03, 1.03]}
 
 
 def training_section(run: AgentRun) -> Section:
@@ -20,35 +19,33 @@ def training_section(run: AgentRun) -> Section:
         f"{run.steps:,} steps at {run.steps_per_second:,.0f} a second. The weights kept are those "
         f"of epoch {run.kept_epoch} of {len(run.epochs)}, which earned most on validation bars."
     )
-    return Section("Training", [Text(text), *_curves(run), _moves(run)])
+    meanings = (
+        "Activation is the share of steps on which an allowed action would set a term off. "
+        "Q-spread is the mean gap between the best and the worst allowed action, in reward units."
+    )
+    return Section("Training", [Text(text), Text(meanings), *_curves(run), _moves(run)])
 
 
 def _curves(run: AgentRun) -> list[Chart]:
     numbers, terms = [epoch.epoch for epoch in run.epochs], list(run.audit.terms)
 
     def panel(y: str, read: Callable[..., Any], names: Any = ("",), **style: Any) -> Panel:
-        def values(name: str) -> np.ndarray:
-            return np.array([read(epoch, name) for epoch in run.epochs], float)
-
-        traces = [
-            line(name, numbers, values(name), PALETTE[index % len(PALETTE)], markers=True)
-            for index, name in enumerate(names)
-        ]
+        traces = lines(numbers, {n: [read(epoch, n) for epoch in run.epochs] for n in names})
         return Panel("epoch", y, traces, marks=[(run.kept_epoch, "kept")], **style)
 
     def field(name: str) -> Callable[[Epoch, str], Any]:
         return lambda epoch, _: getattr(epoch, name)
 
     sizes = {"largest |Q|": "q_max", "mean |Q|": "q_mean"}
-    alert = {"levels": [(0.3, "alert under 30%")], "y_axis": _SHARE}
+    alert = {"levels": [(0.3, "alert under 30%")], "y_axis": SHARE_AXIS}
     groups = {
         "Reward terms": [
             panel("activation", lambda e, n: e.terms[n].activation, terms, **alert),
-            panel("share of the reward", lambda e, n: e.terms[n].share, terms, y_axis=_SHARE),
+            panel("share of the reward", lambda e, n: e.terms[n].share, terms, y_axis=SHARE_AXIS),
         ],
         "Actions": [
-            panel("share in training", lambda e, n: e.actions[n], ACTIONS, y_axis=_SHARE),
-            panel("greedy share", lambda e, n: e.greedy_actions[n], ACTIONS, y_axis=_SHARE),
+            panel("share in training", lambda e, n: e.actions[n], ACTIONS, y_axis=SHARE_AXIS),
+            panel("greedy share", lambda e, n: e.greedy_actions[n], ACTIONS, y_axis=SHARE_AXIS),
         ],
         "Values and updates": [
             panel("Q-spread", field("q_spread")),
@@ -56,7 +53,7 @@ def _curves(run: AgentRun) -> list[Chart]:
             panel("validation reward", field("validation_reward")),
             panel("TD loss", field("td_loss")),
             panel("gradient norm", field("gradient_norm")),
-            panel("clip rate", field("clip_rate"), y_axis=_SHARE),
+            panel("clip rate", field("clip_rate"), y_axis=SHARE_AXIS),
         ],
     }
     return [

@@ -5,7 +5,7 @@ import numpy as np
 from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.run import AgentRun
 from tailhedge.figures import percent
-from tailhedge.report.agent.findings import count, figure, findings, log_return
+from tailhedge.report.agent.findings import count, figure, findings, log_return, moment
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
@@ -14,7 +14,8 @@ _POINTS = 2000
 
 
 def verdict_section(run: AgentRun) -> Section:
-    blocks: list[Block] = [_scores(run)]
+    grave = [alert for alert in run.alerts if alert.level == "critical"]
+    blocks: list[Block] = [*findings(grave), _verdict(run), _scores(run)]
     if len(run.folds) > 1:
         blocks.append(_folds(run))
     if run.seeds:
@@ -22,8 +23,7 @@ def verdict_section(run: AgentRun) -> Section:
     shares = ", ".join(f"{name.upper()} {percent(run.actions[name])}" for name in ACTIONS)
     blocks += [
         Text(f"Greedy actions: {shares}. Q-spread: {figure(run.q_spread)}."),
-        _verdict(run),
-        *findings(run.alerts),
+        *findings(alert for alert in run.alerts if alert not in grave),
         _equity(run),
     ]
     return Section("Verdict", blocks)
@@ -50,7 +50,7 @@ def _scores(run: AgentRun) -> Table:
         Column("95% interval", _interval),
         Column("Sharpe", "{:z.2f}".format),
         Column("drawdown", log_return),
-        Column("costs", log_return),
+        Column("costs", figure),
         Column("trades", count),
     ]
     rows = [
@@ -59,15 +59,16 @@ def _scores(run: AgentRun) -> Table:
     ]
     first, last = run.folds[0].spans["test"]["first"], run.folds[-1].spans["test"]["last"]
     note = "Sums of log returns, net of costs, with no shaping. Intervals by block bootstrap."
-    return Table(f"{len(run.bars):,} test bars, {first} to {last}", columns, rows, note)
+    title = f"{len(run.bars):,} test bars, {moment(first)} to {moment(last)}"
+    return Table(title, columns, rows, note)
 
 
 def _folds(run: AgentRun) -> Table:
     columns = [Column("tested from"), Column("training bars", count)]
     columns += [Column(name, log_return) for name in run.strategies]
     rows = [
-        (fold.spans["test"]["first"], fold.spans["training"]["bars"], *fold.net_return.values())
-        for fold in run.folds
+        (moment(f.spans["test"]["first"]), f.spans["training"]["bars"], *f.net_return.values())
+        for f in run.folds
     ]
     return Table("Net return by walk-forward fold", columns, rows)
 
@@ -87,7 +88,9 @@ def _seeds(seeds: dict) -> list[Block]:
 def _equity(run: AgentRun) -> Chart:
     shown = np.unique(np.linspace(0, len(run.bars) - 1, _POINTS).astype(int))
     times = [time.isoformat() for time in run.bars.index[shown]]
-    curves = [line(n, times, run.bars[n].cumsum().iloc[shown]) for n in run.strategies]
+    # The agent is drawn last, on top of a baseline that it may equal.
+    sums = {name: run.bars[name].cumsum().iloc[shown] for name in reversed(run.strategies)}
+    curves = [line(name, times, values, steps=True, width=1.5) for name, values in sums.items()]
     return Chart(
         "Net return over the test span",
         "The running sum of net log returns for the agent, flat and long.",
