@@ -8,8 +8,14 @@ from playwright.sync_api import sync_playwright
 
 import tailhedge as th
 from tailhedge.report.hedge.learning import learning_section
+from tailhedge.report.hedge.paths import paths_section
 
 MARKUP = "</title></script><b id='mine'>A & B</b>"
+CLIPPED_TEXT = """chart => [...chart.querySelectorAll("text")].filter(text => {
+    const inner = text.getBoundingClientRect(), outer = chart.getBoundingClientRect();
+    return inner.width && (inner.left < outer.left - 1 || inner.right > outer.right + 1
+        || inner.top < outer.top - 1 || inner.bottom > outer.bottom + 1);
+}).map(text => text.textContent)"""
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +114,38 @@ def test_unusual_problems_get_a_whole_report(small_run, keys):
     ]
     assert not re.search(r"\b(nan|inf)\b", " ".join(words))
     assert page.html()
+    if len(run.spec.hedges) > 1:
+        assert "gap from delta_vega" in page["Inaction"].text
+
+
+def test_a_price_is_drawn_with_the_strikes_and_barriers_that_paths_reach(small_run):
+    book = [
+        th.Barrier(101, barrier=104, direction="up", knock="in", quantity=1),
+        th.Call(900, quantity=1),
+    ]
+    watched = th.trace(small_run.fit)
+    fit = dataclasses.replace(watched.fit, spec=small_run.spec.replace(book=book))
+    panel = paths_section(dataclasses.replace(watched, fit=fit)).charts[0].panels[0]
+    assert {t["name"]: t["y"][0] for t in panel.traces} == {
+        "price": 100,
+        "strike": 101,
+        "barrier": 104,
+    }
+
+
+def test_a_squared_risk_keeps_its_digits(small_run):
+    tiny = with_pnl(small_run, lambda name, pnl: pnl / 100)
+    fit = dataclasses.replace(tiny.fit, spec=tiny.spec.replace(risk=th.Quadratic()))
+    run = dataclasses.replace(tiny, fit=fit)
+    shown = re.search(r"quadratic risk is ([\d.]+),", th.hedge_report(run, False)["Verdict"].text)
+    assert float(shown[1]) == pytest.approx(run.scores["learned"].risk, rel=0.01)
+
+
+def test_stress_shows_the_gap_to_the_best_baseline(page):
+    table = page["Stress"].tables[0].frame()
+    best = table[["none", "delta", "whalley_wilmott", "rule"]].min(axis=1)
+    gaps = [gap.estimate for gap in table["learned minus the best baseline"]]
+    assert gaps == pytest.approx(list(table["learned"] - best))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -124,6 +162,7 @@ def test_in_a_browser(page, tmp_path):
             drawn.locator(".trace path").first.wait_for(state="attached")
             assert drawn.get_attribute("aria-label") == chart.alt
             assert drawn.locator(".trace").count() == len(chart.to_dict()["data"])
+            assert drawn.evaluate(CLIPPED_TEXT) == []
         assert tab.title() == tab.inner_text("h1") == MARKUP
         assert tab.locator("#mine").count() == 0
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")

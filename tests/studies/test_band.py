@@ -28,6 +28,20 @@ def test_it_recovers_whalley_and_wilmotts_band(watched, step, cost, aversion):
     assert band.high[0] - delta == pytest.approx(half_width, rel=0.01)
 
 
+class Compiled(th.Policy):
+    inner: th.Policy
+
+    def decide(self, view):
+        return self.inner.decide(view)
+
+
+def test_numpy_and_compiled_studies_of_one_policy_agree(watched):
+    other = th.trace(watched.fit, Compiled(watched.policy))
+    np.testing.assert_allclose(other.after, watched.after, atol=1e-4)
+    ours, theirs = th.no_trade_band(watched), th.no_trade_band(other)
+    np.testing.assert_allclose([ours.low, ours.high], [theirs.low, theirs.high], atol=1e-4)
+
+
 def test_it_finds_none_for_delta(watched):
     band = th.no_trade_band(watched, policy=th.Delta())
     assert band.width.max() < 1e-5

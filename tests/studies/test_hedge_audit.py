@@ -42,6 +42,15 @@ def test_a_limit_that_mostly_binds_is_saturated(small_run):
     assert found["limits.max_trade in spot"] == "ok"
 
 
+def test_a_loss_limit_that_stops_most_decisions_is_saturated(small_run):
+    found = statuses(changed(small_run.fit, limits=Limits(stop_loss=1e-3)))
+    assert found["delta after a loss limit"] == "saturated"
+
+
+def test_a_measure_with_no_tail_has_no_such_term(small_run):
+    assert "the tail" not in statuses(changed(small_run.fit, risk=th.Entropic(1.0)))
+
+
 def test_an_empty_tail_and_constant_clipping_are_alarms(small_run):
     history = small_run.fit.history
     points = tuple(p._replace(tail_paths=0.0, clipped=1.0) for p in history.checkpoints)

@@ -127,6 +127,8 @@ class Chart:
             across, down = self._domains(index)
             layout[f"xaxis{n}"] = _axis(panel.x, across, f"y{n}") | panel.x_axis
             scale = {"type": "log"} if panel.log_y else {}
+            if any(isinstance(y, float) and abs(y) >= 1e4 for t in panel.traces for y in t["y"]):
+                scale["exponentformat"] = "B"  # 1.2M, which fits the margin
             layout[f"yaxis{n}"] = _axis(panel.y, down, f"x{n}") | scale | panel.y_axis
             _annotate(layout, panel, f"x{n}", f"y{n}")
             for trace in panel.traces:
@@ -182,6 +184,7 @@ def _axis(title: str, domain: list[float], anchor: str) -> dict[str, Any]:
         "gridcolor": _GRID,
         "zerolinecolor": "#c4c8cf",
         "showline": True,
+        "automargin": True,
         "linecolor": GREY,
         "exponentformat": "e",
         "minorloglabels": "complete",
@@ -226,4 +229,4 @@ def _values(values: ArrayLike) -> list[Any]:
 
 def _text(text: str) -> str:
     """Plotly reads tags and links in its labels."""
-    return html.escape(text, quote=False)
+    return html.escape(text, quote=False).replace("\n", "<br>")

@@ -11,7 +11,7 @@ from tailhedge.studies.trace import Trace
 _STILL = 1e-4
 """In full hedges: a smaller trade or position is none."""
 _FEWEST_IN_TAIL = 4
-_NAMES = {"at_bound": "correction at its bound"}
+_NAMES = {"at_bound": "correction at its bound", "stopped": "delta after a loss limit"}
 _SAFEGUARD = HealthyRange(saturated=0.5, may_sleep=True)
 
 
@@ -30,8 +30,10 @@ def training_terms(fit: Fit) -> list[Term]:
     tail = HealthyRange(max(share / 5, _FEWEST_IN_TAIL / batch), share / 2, min(5 * share, 1))
     lengths = np.diff([0, *(point.iteration for point in checkpoints)])
     clipped = float(np.average([point.clipped for point in checkpoints], weights=lengths))
+    counted = f"of paths in a batch ({paths:,.0f} of {batch:,})"
     return [
-        Term("the tail", paths / batch, tail, f"of paths in a batch ({paths:,.0f} of {batch:,})"),
+        # A measure that reads every path has no such condition.
+        *([Term("the tail", paths / batch, tail, counted)] if share < 1 else []),
         Term(
             "gradient clipping",
             clipped,

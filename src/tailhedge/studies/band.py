@@ -5,18 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
-from tailhedge.hedging import rollout
-from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.policies import Policy
-from tailhedge.studies.trace import Trace
+from tailhedge.studies.trace import Trace, replay, runs_in_numpy
 
 _STATES = 61
 
@@ -75,11 +72,14 @@ def no_trade_band(
         raise InputError(f"spot should be above zero, got {spots.min():g}")
 
     history = _history(trace, step, spots)
-    marks, memory = history.on(step), policy.first_memory(history.on(0))
+    policy, marks = jax.device_get(policy), history.on(step)
+    memory = policy.first_memory(history.on(0))
     if memory is not None:
-        memory = _memory(policy, fit.spec.frictions, history, np.int32(step))
+        memory = replay(policy, fit.spec.frictions, history, step)[0].memory
 
     def decide(positions: np.ndarray) -> np.ndarray:
+        if runs_in_numpy(policy):
+            return _decide_in_numpy(policy, marks, pnls, positions)
         return np.asarray(_decide(policy, marks, memory, pnls, positions))
 
     delta = np.asarray(marks.delta, float)
@@ -136,18 +136,22 @@ def _edges(
     return np.where(buys, low, -np.inf), np.where(sells, np.maximum(high, low), np.inf)
 
 
+def _wanted(policy: Policy, view: View, memory: Any) -> Array:
+    order = policy.order(view, memory)[0]
+    return order.outcome(view.position, order.position) + 0 * view.position
+
+
 @compiled
 def _decide(policy: Policy, marks: Marks, memory: Any, pnl: Any, positions: Any) -> Array:
-    def decide(position: Array) -> Array:
-        order = policy.order(View.of(marks, position, pnl), memory)[0]
-        return jnp.broadcast_to(order.outcome(position, order.position), position.shape)
-
-    return jax.vmap(decide)(positions.reshape(-1, *marks.delta.shape)).reshape(positions.shape)
+    """`positions` has any leading axes, and then (hedge instruments, states)."""
+    each = jax.vmap(lambda position: _wanted(policy, View.of(marks, position, pnl), memory))
+    return each(positions.reshape(-1, *marks.delta.shape)).reshape(positions.shape)
 
 
-@compiled
-def _memory(policy: Policy, frictions: Frictions, marks: Marks, step: Any) -> Any:
-    def advance(date: Array, state: rollout.State) -> rollout.State:
-        return rollout.step(policy, frictions, state, marks.on(date))[0]
-
-    return jax.lax.fori_loop(0, step, advance, rollout.start(policy, frictions, marks.on(0))).memory
+def _decide_in_numpy(policy: Policy, marks: Marks, pnl: Any, positions: np.ndarray) -> np.ndarray:
+    """`_decide`, with the leading axes laid out as further paths."""
+    rows = np.moveaxis(positions, -2, 0)
+    copies = rows[0].size // len(pnl)
+    marks, pnl = jax.tree.map(lambda x: np.tile(x, copies) if x.ndim else x, (marks, pnl))
+    wanted = _wanted(policy, View.of(marks, rows.reshape(len(rows), -1), pnl), None)
+    return np.moveaxis(np.reshape(wanted, rows.shape), 0, -2)

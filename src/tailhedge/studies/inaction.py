@@ -29,6 +29,8 @@ class Inaction(NamedTuple):
     min_trade: float
     """A trade above this many units is significant."""
     bins: list[Bin]
+    reference: str
+    """The strategy from which gaps are measured."""
 
 
 def inaction(trace: Trace, min_trade: float | None = None) -> dict[str, Inaction]:
@@ -44,7 +46,7 @@ def inaction(trace: Trace, min_trade: float | None = None) -> dict[str, Inaction
         gap, trade = np.abs(before - trace.delta[:, index]), np.abs(trace.after[:, index] - before)
         edges = itertools.pairwise(scale * edge for edge in GAPS)
         bins = [_bin(low, high, trade[(low <= gap) & (gap < high)], least) for low, high in edges]
-        found[name] = Inaction(least, bins)
+        found[name] = Inaction(least, bins, trace.reference)
     return found
 
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
+from tailhedge.hedging import rollout
 from tailhedge.hedging.frictions import Frictions
-from tailhedge.hedging.marks import Marks, View
-from tailhedge.hedging.policies import Policy
+from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.policies import Delta, Policy, Rule, Shared, WhalleyWilmott
 from tailhedge.hedging.policies.base import position_unit
-from tailhedge.hedging.rollout import rollout
 from tailhedge.markets.paths import Paths
 from tailhedge.spec.part import suggest
 from tailhedge.studies.fit import Fit
+
+_NAMES = {"future": "futures", "variance_swap": "variance swaps", "call": "calls", "put": "puts"}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -31,7 +32,7 @@ class Trace:
     spot: np.ndarray
     """(steps + 1, paths): of the first asset."""
     delta: np.ndarray
-    """(steps, H, paths)"""
+    """(steps, H, paths): the neutral position, in vega too if any instrument has vega."""
     before: np.ndarray
     """(steps, H, paths): the position coming into each decision."""
     after: np.ndarray
@@ -44,10 +45,21 @@ class Trace:
     """(H,): the size of a full hedge in each instrument."""
 
     @property
+    def reference(self) -> str:
+        """The strategy that holds `delta`."""
+        return "delta" if all(hedge.linear for hedge in self.fit.spec.hedges) else "delta_vega"
+
+    @property
     def instruments(self) -> list[str]:
-        names = [hedge.tag or type(hedge).__name__ for hedge in self.fit.spec.hedges]
+        hedges = self.fit.spec.hedges
+        names = [_NAMES.get(hedge.tag, hedge.tag or type(hedge).__name__) for hedge in hedges]
         counts = collections.Counter(names)
         return [name if counts[name] == 1 else f"{name} {i}" for i, name in enumerate(names)]
+
+
+def runs_in_numpy(policy: Policy) -> bool:
+    """A study calls a policy too few times to repay compiling it, so these are not compiled."""
+    return type(policy) in (Shared, Rule, WhalleyWilmott, Delta)
 
 
 def trace(fit: Fit, strategy: str | Policy = "learned") -> Trace:
@@ -56,18 +68,33 @@ def trace(fit: Fit, strategy: str | Policy = "learned") -> Trace:
         raise InputError(f"unknown strategy '{strategy}'; {suggest(strategy, fit.strategies)}")
     policy = fit.strategies[strategy] if isinstance(strategy, str) else strategy
     paths = fit.sampler.block(Stream.STUDY, 0)
-    marks = fit.marker(paths)
-    delta, before, after, pnl, active = jax.device_get(_record(policy, fit.spec.frictions, marks))
-    paths, marks = jax.device_get((paths, marks))
+    policy, paths, marks = jax.device_get((policy, paths, fit.marker(paths)))
+    _, (before, after, pnl, active) = replay(policy, fit.spec.frictions, marks, marks.steps)
+    delta = marks.delta if marks.vega_hedge is None else marks.delta + marks.vega_hedge
     units = position_unit(marks)
     units[units == 0] = 1
     activity = {name: float(flags.mean()) for name, flags in active.items()}
-    return Trace(fit, policy, paths, marks.spot, delta, before, after, pnl, activity, units)
+    return Trace(fit, policy, paths, marks.spot, delta[:-1], before, after, pnl, activity, units)
 
 
-@compiled
-def _record(policy: Policy, frictions: Frictions, marks: Marks) -> Any:
-    def record(view: View, position: Array) -> Any:
-        return view.delta, view.position, position, view.pnl, policy.activity(view)
+def replay(
+    policy: Policy, frictions: Frictions, marks: Marks, steps: int
+) -> tuple[rollout.State, Any]:
+    """The state after `steps` decisions, and what was recorded of each, with dates first."""
+    advance = _advance if runs_in_numpy(policy) else _compiled_advance
+    state, records = jax.device_get(rollout.start(policy, frictions, marks.on(0))), []
+    for date in range(steps):
+        state, record = advance(policy, frictions, state, marks.on(date))
+        records.append(record)
+    return state, jax.tree.map(lambda *dates: np.stack(dates), *records) if records else None
 
-    return rollout(policy, frictions, marks, record)[1]
+
+def _advance(
+    policy: Policy, frictions: Frictions, state: rollout.State, marks: Marks
+) -> tuple[rollout.State, Any]:
+    state, turn = rollout.step(policy, frictions, state, marks)
+    active = policy.activity(turn.view) | turn.doubts
+    return state, (turn.view.position, state.account.position, turn.view.pnl, active)
+
+
+_compiled_advance = compiled(_advance)

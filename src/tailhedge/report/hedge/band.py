@@ -4,6 +4,7 @@ import numpy as np
 
 from tailhedge.figures import rounded
 from tailhedge.report.chart import Chart, Panel, area
+from tailhedge.report.hedge.words import MOST_INSTRUMENTS
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.studies.band import TOLERANCE, Band, no_trade_band, usual_values
 from tailhedge.studies.trace import Trace
@@ -32,13 +33,16 @@ def band_section(trace: Trace) -> Section:
         Text(
             "Here the state is held fixed and only the previous position varies, so the band is "
             "read from the policy itself, before any limits or lots. Each edge is where it lands "
-            f"after a trade of {TOLERANCE:.0%} of a full hedge. Zero is delta."
+            f"after a trade of {TOLERANCE:.0%} of a full hedge. Against spot, running P&L is "
+            "held at its median."
         )
     ]
-    for index, (name, unit) in enumerate(zip(trace.instruments, trace.units, strict=True)):
+    spot_label = "spot" if trace.fit.spec.market.assets == 1 else "spot of asset 0"
+    for index, name in enumerate(trace.instruments[:MOST_INSTRUMENTS]):
+        unit = trace.units[index]
         width = _width(by_date[middle], index, name, unit)
         panels = [
-            _panel(bands, index, "spot", f"Step {step} of {steps}")
+            _panel(bands, index, "spot", spot_label, f"Step {step} of {steps}")
             for step, bands in by_date.items()
         ]
         alt = f"The learned and Whalley-Wilmott bands around delta, against spot. {width}"
@@ -49,7 +53,9 @@ def band_section(trace: Trace) -> Section:
         if pnl[-1] > pnl[0]:
             shift = _shift([bands["learned"] for bands in by_spot], index, name, unit)
             panels = [
-                _panel(bands, index, "pnl", f"Step {middle}, spot {rounded(spot, 4)}")
+                _panel(
+                    bands, index, "pnl", "running P&L", f"Step {middle}, spot {rounded(spot, 4)}"
+                )
                 for spot, bands in zip(spots, by_spot, strict=True)
             ]
             alt = f"The same bands against running P&L, at three spots. {shift}"
@@ -58,13 +64,15 @@ def band_section(trace: Trace) -> Section:
     return Section("No-trade band", blocks)
 
 
-def _panel(bands: Bands, index: int, along: str, title: str) -> Panel:
+def _panel(bands: Bands, index: int, along: str, x: str, title: str) -> Panel:
+    # Whalley-Wilmott never trades an instrument that delta does not use.
+    used = bands["learned"].delta[index].any()
     traces = []
-    for name, band in bands.items():
+    for name in bands if used else ["learned"]:
+        band = bands[name]
         edges = (edge[index] - band.delta[index] for edge in (band.low, band.high))
         traces.append(area(name, getattr(band, along), *edges))
-    x = {"spot": "spot, at the median running P&L", "pnl": "running P&L"}[along]
-    return Panel(x, "position minus delta", traces, title)
+    return Panel(x, "position minus delta" if used else "position", traces, title)
 
 
 def _width(bands: Bands, index: int, name: str, unit: float) -> str:

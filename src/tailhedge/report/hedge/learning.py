@@ -13,7 +13,8 @@ _KEPT = {
 
 
 def learning_section(run: Run) -> Section:
-    history, label, money = run.fit.history, run.spec.risk.label, money_for(run.scores)
+    history, label = run.fit.history, run.spec.risk.label
+    money = money_for(run.scores, run.spec.risk.degree)
     if not history.checkpoints:
         return Section("Learning", [Text("Nothing was trained, so there are no learning curves.")])
     steps, objective, validation = (

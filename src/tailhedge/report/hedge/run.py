@@ -1,5 +1,7 @@
 """The report of a hedging run."""
 
+from threadpoolctl import threadpool_limits
+
 from tailhedge.compute.devices import Workers
 from tailhedge.report.audit import alarms, audit_section
 from tailhedge.report.hedge.band import band_section
@@ -28,13 +30,13 @@ def hedge_report(run: Run, full: bool = True, min_trade: float | None = None) ->
         rest = Text("This page is the verdict alone. `tailhedge report RUN` writes the rest.")
         notes = alarms(training_terms(run.fit))
         return _page(run, notes, [rest], verdict_section(run), [])
-    with Workers(1) as background:
-        # Compiling takes one core, so the work that needs none goes to the other.
+    # The policy's matrices are small, and BLAS threads would only fight the stress for cores.
+    with threadpool_limits(1, user_api="blas"), Workers(1) as background:
         stressing = background.submit(stress, run.fit)
-        scoring = background.submit(lambda: (verdict_section(run), distribution_section(run)))
         watched = trace(run.fit)
         idle, band = inaction_section(inaction(watched, min_trade)), band_section(watched)
-    terms, stressed, (verdict, spread) = audit_hedge(watched), stressing.result(), scoring.result()
+        verdict, spread = verdict_section(run), distribution_section(run)
+    terms, stressed = audit_hedge(watched), stressing.result()
     sections = [
         paths_section(watched),
         learning_section(run),
@@ -58,7 +60,7 @@ def _page(
     seeds = [seeds_section(run, run.seeds)] if run.seeds else []
     spec = run.spec
     subtitle = (
-        f"{spec.market.tag or type(spec.market).__name__} market, {spec.schedule.steps:,} steps, "
+        f"{type(spec.market).__name__} market, {spec.schedule.steps:,} steps, "
         f"{len(spec.book)} leg{'s' * (len(spec.book) != 1)}, judged by {spec.risk.label}"
     )
     first = Section(verdict.title, blocks)

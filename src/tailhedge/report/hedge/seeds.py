@@ -10,7 +10,7 @@ from tailhedge.studies.run import Run
 
 
 def seeds_section(run: Run, seeds: dict[str, Any]) -> Section:
-    money, label = money_for(run.scores), run.spec.risk.label
+    money, label = money_for(run.scores, run.spec.risk.degree), run.spec.risk.label
     risks = [{name: s["risk"] for name, s in row["strategies"].items()} for row in seeds["rows"]]
     wins = sum(risk.pop("learned") < min(risk.values()) for risk in risks)
     spread = {name: figures["risk"] for name, figures in seeds["spread"].items()}

@@ -1,19 +1,27 @@
 """The frozen strategies under stress."""
 
 from tailhedge.report.chart import Chart, Panel, bars
-from tailhedge.report.hedge.words import difference_column, listed, losses_to, money_for
+from tailhedge.report.hedge.words import (
+    against_best,
+    difference_column,
+    listed,
+    losses_to,
+    money_for,
+)
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
 from tailhedge.studies.run import Run
-from tailhedge.studies.stress import Stress
+from tailhedge.studies.stress import SCENARIOS, Stress
+
+UNSTRESSED = SCENARIOS[0].name
 
 
 def stress_finding(run: Run, found: Stress) -> Text:
-    losses, label = losses_to(found.comparisons), run.spec.risk.label
+    stressed = {case: each for case, each in found.comparisons.items() if case != UNSTRESSED}
+    losses, label, count = losses_to(stressed), run.spec.risk.label, len(stressed)
     if losses:
         return Text(f"Under stress, the learned hedge loses on {label} {'; '.join(losses)}.", "bad")
-    count = len(found.scores)
-    if count < 2:
+    if not count:
         return Text("No stress scenario could be run.", "warning")
     if any(c["delta"]["risk"].margin is None for c in found.comparisons.values()):
         return Text("There are too few paths to judge the stress scenarios.", "warning")
@@ -23,21 +31,23 @@ def stress_finding(run: Run, found: Stress) -> Text:
 
 
 def stress_section(run: Run, found: Stress) -> Section:
-    money, label, finding = money_for(run.scores), run.spec.risk.label, stress_finding(run, found)
+    money, label = money_for(run.scores, run.spec.risk.degree), run.spec.risk.label
+    finding = stress_finding(run, found)
     names, cases = list(run.scores), list(found.scores)
     risks = {name: [found.scores[case][name].risk for case in cases] for name in names}
-    drawn = [bars(name, cases, risks[name]) for name in names if name != "none"]
-    panel = Panel("", label, drawn, x_axis={"type": "category"})
+    ticks = [case.replace(" ", "\n", 1) for case in cases]
+    drawn = [bars(name, ticks, risks[name]) for name in names if name != "none"]
+    panel = Panel("", label, drawn, x_axis={"type": "category", "tickangle": 0})
     alt = f"Bars of {label} for each hedge in each scenario. {finding.text}"
     table = Table(
         f"{label} on {found.paths:,} study paths, with the same draws in each scenario",
         [
             Column("scenario"),
             *(Column(name, money) for name in names),
-            difference_column("learned minus delta", money),
+            difference_column("learned minus the best baseline", money),
         ],
         [
-            (case, *(risks[name][row] for name in names), found.comparisons[case]["delta"]["risk"])
+            (case, *(risks[name][row] for name in names), against_best(found.comparisons[case]))
             for row, case in enumerate(cases)
         ],
     )

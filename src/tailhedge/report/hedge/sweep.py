@@ -18,7 +18,8 @@ def sweep_report(sweep: Sweep) -> Page:
     points = sweep.ordered
     labels = {point.fit.spec.risk.label for point in points}
     label = labels.pop() if len(labels) == 1 else "risk"
-    values, money = [_show(point.value) for point in points], money_for(points[0].scores)
+    values = [_show(point.value) for point in points]
+    money = money_for(points[0].scores, points[0].fit.spec.risk.degree)
     notes = [
         f"{alarm} ({sweep.key} = {_show(point.value)})"
         for point in points

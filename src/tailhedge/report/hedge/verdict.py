@@ -1,6 +1,6 @@
 """The verdict: scores, paired differences, and what they say."""
 
-from tailhedge.figures import percent
+from tailhedge.figures import percent, rounded
 from tailhedge.report.hedge.words import Money, difference_column, interval, listed, money_for
 from tailhedge.report.page import Section, Text
 from tailhedge.report.table import Column, Table
@@ -18,19 +18,20 @@ _LABELS = {
     "costs": "costs",
 }
 _BRIEF = {"mean": "mean", "cvar99": "99%", "cvar999": "99.9%", "worst": "worst"}
+_NOTHING = "gives up nothing beyond noise"
 FALLBACK = "The network did not beat the rule on validation paths, so `learned` is the rule."
 
 
 def verdict_section(run: Run) -> Section:
     comparison, money = compare(run.results, run.spec.risk), money_for(run.scores)
     fallback = [Text(FALLBACK, "warning")] if run.fit.history.kept == "fallback" else []
-    given_up = " ".join(_given_up(run, comparison, name, money) for name in ("delta", "rule"))
+    given_up = (_given_up(run, comparison, name, money) for name in ("delta", "rule"))
     return Section(
         "Verdict",
         [
-            _headline(run, comparison, money),
+            _headline(run, comparison),
             *fallback,
-            Text(f"{given_up} {price_line(run)}".lstrip()),
+            Text(" ".join(filter(None, [*given_up, price_line(run)]))),
             scores_table(run),
             _differences(run, comparison, money),
         ],
@@ -42,7 +43,8 @@ def scores_table(run: Run, brief: bool = False) -> Table:
     labels, money = _labels(run), money_for(run.scores)
     if brief:
         labels = {k: _BRIEF.get(k, label) for k, label in labels.items() if k != "var95"}
-    columns = [Column(label, money) for label in labels.values()]
+    formats = {"risk": money_for(run.scores, run.spec.risk.degree)}
+    columns = [Column(label, formats.get(key, money)) for key, label in labels.items()]
     return Table(
         f"Mean P&L and tail loss on {run.spec.test_paths:,} test paths",
         [Column("strategy"), *columns, Column("trades", "{:.1f}".format)],
@@ -56,7 +58,9 @@ def scores_table(run: Run, brief: bool = False) -> Table:
 def price_line(run: Run) -> str:
     money, label = money_for(run.scores), run.spec.risk.label
     price = "" if run.price is None else f"; price at zero {label}: {money(run.price)}"
-    return f"Premium: {money(run.premium)}{price}."
+    error = run.fit.premium.error
+    simulated = f" (simulated, standard error {rounded(error, 1)})" if error else ""
+    return f"Premium: {money(run.premium)}{simulated}{price}."
 
 
 def _labels(run: Run) -> dict[str, str]:
@@ -64,7 +68,8 @@ def _labels(run: Run) -> dict[str, str]:
     return _LABELS if label in _LABELS.values() else _LABELS | {"risk": label}
 
 
-def _headline(run: Run, comparison: Comparison, money: Money) -> Text:
+def _headline(run: Run, comparison: Comparison) -> Text:
+    money = money_for(run.scores, run.spec.risk.degree)
     risks = {name: score.risk for name, score in run.scores.items()}
     verdicts = {name: found["risk"].verdict for name, found in comparison.items()}
     best = min(comparison, key=risks.__getitem__)
@@ -94,8 +99,8 @@ def _headline(run: Run, comparison: Comparison, money: Money) -> Text:
 def _given_up(run: Run, comparison: Comparison, baseline: str, money: Money) -> str:
     own, other, found = run.scores["learned"], run.scores[baseline], comparison[baseline]
     # The worst path and the costs have no interval, so any that shows is counted.
-    worse = [
-        f"{label} ({money(getattr(own, key))} against {money(getattr(other, key))})"
+    worse = {
+        label: f"{label} ({money(getattr(own, key))} against {money(getattr(other, key))})"
         for key, label in _LABELS.items()
         if money(getattr(own, key)) != money(getattr(other, key))
         and (
@@ -103,11 +108,11 @@ def _given_up(run: Run, comparison: Comparison, baseline: str, money: Money) -> 
             if key in found
             else getattr(own, key) > getattr(other, key)
         )
-    ]
-    if found["risk"].verdict == "better":
-        given = f"accepts a worse {listed(worse)}" if worse else "gives up nothing beyond noise"
-        return f"To beat {baseline} on {run.spec.risk.label}, it {given}."
-    return f"It does worse than {baseline} on {listed(worse)}." if worse else ""
+    }
+    if found["risk"].verdict != "better":
+        return f"It does worse than {baseline} on {listed(worse)}." if worse else ""
+    given = f"accepts a worse {listed(worse.values())}" if worse else ""
+    return f"To beat {baseline} on {run.spec.risk.label}, it {given or _NOTHING}."
 
 
 def _differences(run: Run, comparison: Comparison, money: Money) -> Table:

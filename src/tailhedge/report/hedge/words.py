@@ -10,12 +10,17 @@ from tailhedge.studies.intervals import Comparison, Difference
 Money = Callable[[float], str]
 
 TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "inconclusive": ""}
+MOST_INSTRUMENTS = 6
+"""That get charts of their own, which bounds the size of the file."""
 
 
-def money_for(scores: Mapping[str, Score]) -> Money:
-    """Enough decimals to tell hedges apart, even where delta leaves no spread."""
+def money_for(scores: Mapping[str, Score], degree: int = 1) -> Money:
+    """Enough decimals to tell hedges apart, even where delta leaves no spread.
+
+    `degree` is a risk measure's: the power of money in which the figures are.
+    """
     spread = min(scores["delta"].std, scores["rule"].std)
-    return money_format(max(spread, scores["none"].std / 100))
+    return money_format(max(spread, scores["none"].std / 100) ** degree)
 
 
 def listed(words: Iterable[str]) -> str:
@@ -49,5 +54,11 @@ def losses_to(comparisons: Mapping[str, Comparison]) -> list[str]:
                 cases.setdefault(name, []).append(case)
     winners: dict[str, list[str]] = {}
     for name, lost in cases.items():
-        winners.setdefault(listed(lost), []).append(name)
-    return [f"to {listed(names)} at {lost}" for lost, names in winners.items()]
+        everywhere = len(lost) == len(comparisons) > 2
+        winners.setdefault("in every case" if everywhere else f"at {listed(lost)}", []).append(name)
+    return [f"to {listed(names)} {lost}" for lost, names in winners.items()]
+
+
+def against_best(comparison: Comparison) -> Difference:
+    """The learned hedge's risk minus that of whichever baseline has the lowest."""
+    return max((found["risk"] for found in comparison.values()), key=lambda gap: gap.estimate)
