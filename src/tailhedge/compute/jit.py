@@ -13,7 +13,7 @@ from tailhedge.spec.part import is_builtin
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_OPTIONS = {"xla_gpu_deterministic_ops": True}
+_OPTIONS = {"xla_gpu_deterministic_ops": True, "xla_cpu_prefer_vector_width": 512}
 
 
 class compiled(Generic[P, R]):
