@@ -10,13 +10,13 @@ from pydantic import Field
 from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Equity, State
+from tailhedge.markets.draws import fine_uniform
 from tailhedge.markets.fields import Variance
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import (
     by_path,
     compound,
     elapsed,
-    fine_uniform,
     history,
     mean_decay,
     running_sum,

@@ -3,11 +3,11 @@
 from typing import Annotated, Any, ClassVar
 
 import equinox as eqx
-import jax
 from jax import Array
 
 from tailhedge.markets.base import State, column
 from tailhedge.markets.correlated import Correlated
+from tailhedge.markets.draws import normal
 from tailhedge.markets.fields import one_or_list
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, compound, realised_variance_swap
@@ -25,7 +25,7 @@ class GBM(Correlated):
     volatility: Annotated[Any, one_or_list(Volatility)] = eqx.field(kw_only=True)
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
-        shocks = self.correlate(jax.random.normal(key, (schedule.steps, *self.shape(paths))))
+        shocks = self.correlate(normal(key, (schedule.steps, *self.shape(paths))))
         spread = column(self.volatility) * schedule.dt**0.5
         returns = self.growth * schedule.dt - spread**2 / 2 + spread * shocks
         square = spread**2 + (self.carry * schedule.dt - spread**2 / 2) ** 2

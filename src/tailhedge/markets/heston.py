@@ -3,7 +3,6 @@
 from typing import Annotated, Any, ClassVar, Self
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,6 +10,7 @@ from jax import Array
 from tailhedge.compute.arrays import namespace
 from tailhedge.markets.base import State, column
 from tailhedge.markets.correlated import Correlated
+from tailhedge.markets.draws import normal
 from tailhedge.markets.fields import (
     Correlation,
     Reversion,
@@ -47,7 +47,7 @@ class Heston(Correlated, Transformed):
         dt, shape, rho = schedule.dt / substeps, self.shape(paths), column(self.correlation)
 
         def step(state: Any, key: Array, _: Array) -> Any:
-            shock, other = jax.random.normal(key, (2, *shape))
+            shock, other = normal(key, (2, *shape))
             if self.assets > 1:
                 # Each variance follows its own asset's return, so any matrix can be met.
                 common, apart = self.correlate(shock), jnp.sqrt(1 - rho**2)

@@ -14,8 +14,9 @@ from pydantic import Field
 from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import State
+from tailhedge.markets.draws import fine_uniform, normal
 from tailhedge.markets.paths import Paths
-from tailhedge.markets.stepping import by_path, compound, fine_uniform, realised_variance_swap
+from tailhedge.markets.stepping import by_path, compound, realised_variance_swap
 from tailhedge.markets.transformed import Transformed
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import NonNegative, Share, Volatility, fraction_below
@@ -58,7 +59,7 @@ class JumpDiffusion(Transformed):
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
         (smooth, sudden), dt = jax.random.split(key), schedule.dt
-        shocks = self.volatility * dt**0.5 * jax.random.normal(smooth, (schedule.steps, paths))
+        shocks = self.volatility * dt**0.5 * normal(smooth, (schedule.steps, paths))
         returns = (self.growth - self._drag()) * dt + shocks
         returns = add_jumps(returns, sudden, self.jump_intensity * dt, self.jump_size)
         mean = (self.carry - self._drag() + self.jump_intensity * self.jump_moments()[0]) * dt

@@ -12,6 +12,7 @@ from pydantic import Field
 from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Equity, State
+from tailhedge.markets.draws import normal
 from tailhedge.markets.fields import Substeps
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, evolve, substeps_for
@@ -84,7 +85,7 @@ class LocalVolatility(Equity):
 
         def step(logs: Array, key: Array, index: Array) -> Array:
             spread = self.at((index + 0.5) * dt, self.spot * jnp.exp(logs)) * dt**0.5
-            logs += self.growth * dt + spread * (jax.random.normal(key, (paths,)) - spread / 2)
+            logs += self.growth * dt + spread * (normal(key, (paths,)) - spread / 2)
             return jnp.maximum(logs, _LOWEST)
 
         logs = evolve(step, jnp.zeros(paths), key, schedule.steps, substeps)

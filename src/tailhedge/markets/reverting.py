@@ -5,13 +5,13 @@ import math
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Market, State
+from tailhedge.markets.draws import normal
 from tailhedge.markets.fields import Reversion, Substeps
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.square_root import SquareRootStep
@@ -96,7 +96,7 @@ class Vasicek(MeanReverting):
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
         dt = schedule.dt
-        moves = self.variance_after(0, dt) ** 0.5 * jax.random.normal(key, (schedule.steps, paths))
+        moves = self.variance_after(0, dt) ** 0.5 * normal(key, (schedule.steps, paths))
         start = jnp.zeros(paths) + self.spot
         return by_path(spot=history(lambda x, move: self.forward(x, dt) + move, start, moves))
 
@@ -127,7 +127,7 @@ class CIR(MeanReverting):
 
         def step(value: Array, key: Array, _: Array) -> Array:
             law = self._law(value, schedule.dt / substeps)
-            return law.draw(jax.random.normal(key, (paths,)))[0]
+            return law.draw(normal(key, (paths,)))[0]
 
         start = jnp.zeros(paths) + self.spot
         return by_path(spot=evolve(step, start, key, schedule.steps, substeps))

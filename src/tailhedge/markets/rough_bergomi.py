@@ -11,9 +11,10 @@ from pydantic import Field
 from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Equity, State
+from tailhedge.markets.draws import normal
 from tailhedge.markets.fields import Correlation, Substeps, Variance, VolOfVol
 from tailhedge.markets.paths import Paths
-from tailhedge.markets.stepping import by_path, compound, running_sum
+from tailhedge.markets.stepping import by_path, history, running_sum
 from tailhedge.schedule import Schedule
 
 MAX_STEPS = 2048
@@ -43,7 +44,8 @@ class RoughBergomi(Equity):
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
         steps, dt = schedule.steps * self.substeps, schedule.dt / self.substeps
-        shocks, fresh, other = jax.random.normal(key, (3, steps, paths))
+        lasting, passing = jax.random.split(key)
+        shocks = normal(lasting, (steps, paths))
         # The hybrid scheme, with each lag weighted to carry exactly its share of the variance.
         dates = jnp.arange(steps + 1)
         spread = self.vol_of_vol**2 * (dates * dt) ** (2 * self.hurst)
@@ -52,12 +54,19 @@ class RoughBergomi(Equity):
         own = weights[1] * jnp.sqrt(jnp.maximum(1 - shared**2, 0))
         lags = jnp.maximum(dates[:, None] - dates, 0)
         kernel = (weights * jnp.where(dates == 1, shared, 1))[lags[:, :-1]]
-        logs = jnp.matmul(kernel, shocks, precision="highest") - spread[:, None] / 2
-        variance = self.variance * jnp.exp(logs + own * jnp.pad(fresh, ((1, 0), (0, 0))))
+        remembered, rho = jnp.matmul(kernel[1:], shocks, precision="highest"), self.correlation
 
-        rho, accrued = self.correlation, variance[:-1] * dt
-        moves = jnp.sqrt(accrued) * (rho * shocks + jnp.sqrt(1 - rho**2) * other)
-        spot = compound(self.spot, self.growth * dt - accrued / 2 + moves)
+        def step(state: Any, on: Any) -> Any:
+            date, shock, remembered = on
+            fresh, other = normal(jax.random.fold_in(passing, date), (2, paths))
+            accrued = state[1] * dt
+            move = jnp.sqrt(accrued) * (rho * shock + jnp.sqrt(1 - rho**2) * other) - accrued / 2
+            variance = self.variance * jnp.exp(remembered + own * fresh - spread[date] / 2)
+            return state[0] + self.growth * dt + move, variance
+
+        start = jnp.zeros(paths), jnp.zeros(paths) + self.variance
+        logs, variance = history(step, start, (dates[1:], shocks, remembered))
+        spot, accrued = self.spot * jnp.exp(logs), variance[:-1] * dt
 
         def look_ahead(known: Array, on: Any) -> tuple[Array, Array]:
             """The variance expected after a date, from the shocks up to it."""

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.lax import dynamic_update_index_in_dim as put
 
 from tailhedge.compute.arrays import namespace
 from tailhedge.markets.paths import Paths
@@ -17,12 +18,15 @@ S = TypeVar("S")
 
 def history(step: Callable[[S, Any], S], start: S, inputs: Any) -> S:
     """Every state that `step` passes through, the start included."""
+    steps = len(jax.tree.leaves(inputs)[0])
 
-    def advance(state: S, given: Any) -> tuple[S, S]:
-        return step(state, given), state
+    # Filling one array in place is quicker than joining the start to a scan's results.
+    def advance(date: Array, carry: tuple[S, S]) -> tuple[S, S]:
+        state = step(carry[0], jax.tree.map(lambda xs: jnp.asarray(xs)[date], inputs))
+        return state, jax.tree.map(lambda xs, x: put(xs, x, date + 1, 0), carry[1], state)
 
-    last, earlier = jax.lax.scan(advance, start, inputs)
-    return jax.tree.map(lambda xs, x: jnp.concatenate([xs, x[None]]), earlier, last)
+    room = jax.tree.map(lambda x: jnp.broadcast_to(x, (steps + 1, *x.shape)), start)
+    return jax.lax.fori_loop(0, steps, advance, (start, room))[1]
 
 
 def running_sum(terms: Array) -> Array:
@@ -75,8 +79,3 @@ def mean_decay(speed: Any, years: Any) -> Any:
     xp = namespace(speed, years)
     decay = xp.maximum(speed * years, 1e-12)
     return -xp.expm1(-decay) / decay
-
-
-def fine_uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    """Uniform draws that are never zero and resolve 2^-32 near it, for far tails."""
-    return (jax.random.bits(key, shape, jnp.uint32).astype(float) + 0.5) * 2.0**-32
