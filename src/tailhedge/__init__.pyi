@@ -89,6 +89,7 @@ from .studies.run import Run as Run
 from .studies.run import load as load
 from .studies.run import run as run
 from .studies.seeds import repeat as repeat
+from .studies.simulation import simulate as simulate
 from .studies.spec import Evaluation as Evaluation
 from .studies.spec import Spec as Spec
 from .studies.spec import load_spec as load_spec

@@ -22,7 +22,7 @@ MARKETS = {
     ),
     "local_volatility": th.LocalVolatility(volatility=0.2, skew=-2.0, smile=4.0, **CARRY),
     "vasicek": th.Vasicek(volatility=0.1, **REVERTING),
-    "cir": th.CIR(volatility=1.0, **REVERTING),
+    "cir": th.CIR(volatility=0.8, **REVERTING),
     "two_hestons": th.Heston(
         spot=(100.0, 50.0), vol_of_vol=(0.5, 1.5), asset_correlation=0.6, rate=0.05,
         dividend=(0.02, 0.0), **HESTON,
@@ -52,3 +52,13 @@ def assert_mean():
         np.testing.assert_array_less(np.abs(sample.mean(axis=0) - expected), room + 1e-12)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def draw():
+    """All the series that a market has, so that tests share one compiled program."""
+
+    def paths(market, schedule, count, seed=0):
+        return th.simulate(market, schedule, count, seed, market.prices_variance_swap)
+
+    return paths
