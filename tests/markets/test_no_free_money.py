@@ -1,5 +1,7 @@
 """No allowed pair of market and hedge gives an edge, on average or in any state."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -11,9 +13,8 @@ from tailhedge.hedging.sampler import Sampler
 
 SCHEDULE = th.Schedule(10, 122)
 BLOCKS = 12
-OPTIONS = {"gbm", "heston", "merton", "kou"}
-SWAPS = OPTIONS | {"garch", "rough_bergomi"}
-UNPRICED = ["garch", "rough_bergomi", "local_volatility", "vasicek", "cir"]
+OPTIONS = {"gbm", "heston", "merton", "kou", "vasicek"}
+SWAPS = {"gbm", "heston", "merton", "kou", "garch", "rough_bergomi"}
 
 
 def allowed_hedges(market, strike=1.02):
@@ -91,8 +92,11 @@ def test_a_price_that_barely_moves_cannot_be_geared_up(markets, name, changes, s
 @pytest.mark.parametrize(
     ("name", "hedge"),
     [
-        *((name, th.VarianceSwapHedge()) for name in UNPRICED if name not in SWAPS),
-        *((name, kind(100)) for name in UNPRICED for kind in (th.CallHedge, th.PutHedge)),
+        *((name, th.VarianceSwapHedge()) for name in ("local_volatility", "vasicek", "cir")),
+        *itertools.product(
+            ("garch", "rough_bergomi", "local_volatility", "cir"),
+            (th.CallHedge(100), th.PutHedge(100)),
+        ),
     ],
 )
 def test_a_pair_with_no_true_price_names_both_keys(markets, name, hedge):

@@ -152,7 +152,7 @@ class OptionHedge(Hedge):
     """A step at or after the horizon. Default: the horizon."""
 
     def faint_move(self, opening: Conditions) -> Any:
-        return _FAINT * abs(opening.spot) * opening.volatility * opening.dt**0.5
+        return _FAINT * opening.spot * opening.volatility * opening.dt**0.5
 
     def pricer(self, market: Market, schedule: Schedule) -> Any:
         if market.lognormal:
@@ -166,7 +166,8 @@ class OptionHedge(Hedge):
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         greeks = vanilla(self.sign, self.strike, now)
         price = jnp.maximum(greeks.value, 0) if pricer is None else pricer(now.step, state)
-        payoff = jnp.maximum(self.sign * (now.spot - self.strike), 0)
+        spot = jnp.atleast_2d(state["spot"])[self.asset]
+        payoff = jnp.maximum(self.sign * (spot - self.strike), 0)
         # Far from the money an option hedges nothing, and the ratios fade in place of exploding.
         faint_vega = _FAINT * now.spot * jnp.sqrt(now.years)
         return Quote(

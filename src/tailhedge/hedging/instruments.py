@@ -11,6 +11,7 @@ from tailhedge.contracts.hedges import Hedge, Quote
 from tailhedge.hedging.book import Exposure, Today, opening_state
 from tailhedge.hedging.problem import Problem
 from tailhedge.spec.part import under
+from tailhedge.valuation.greeks import Conditions
 
 
 class Ratios(NamedTuple):
@@ -44,17 +45,18 @@ class Instruments(eqx.Module):
         expiries = tuple(float(hedge.last_step(schedule)) for hedge in problem.hedges)
         carry = np.expm1(np.array([hedge.carry(market) for hedge in problem.hedges]) * schedule.dt)
         rent = np.array([[h.multiplier * h.rent(market, schedule.dt)] for h in problem.hedges])
-        first, faint = Today(market, schedule.dt, 0, opening_state(market, schedule)), []
-        for hedge, expiry in zip(problem.hedges, expiries, strict=True):
-            opening = first.conditions(np.eye(market.assets)[hedge.asset], expiry)
-            faint.append(hedge.multiplier * float(np.max(hedge.faint_move(opening))))
+        first = Today(market, schedule.dt, 0, opening_state(market, schedule))
+        faint = tuple(
+            hedge.multiplier * float(np.max(hedge.faint_move(_conditions(hedge, expiry, first))))
+            for hedge, expiry in zip(problem.hedges, expiries, strict=True)
+        )
         rates = carry[:, :1], carry[:, 1:], rent
-        return cls(problem.hedges, tuple(pricers), expiries, *rates, tuple(faint))
+        return cls(problem.hedges, tuple(pricers), expiries, *rates, faint)
 
     def quotes(self, today: Today) -> list[Quote]:
         quotes = []
         for hedge, pricer, expiry in zip(self.hedges, self.pricers, self.expiries, strict=True):
-            now = today.conditions(np.eye(today.market.assets)[hedge.asset], expiry)
+            now = _conditions(hedge, expiry, today)
             price, delta, *ratios = hedge.quote(
                 pricer, today.state, now, (expiry - today.step) * today.dt
             )
@@ -85,3 +87,8 @@ class Instruments(eqx.Module):
                 rows["vega_hedge"][convex] = units - rows["delta"][convex] if alone else units
         ratios = Ratios(**{name: xp.stack(row) for name, row in rows.items()})
         return ratios._replace(vega_hedge=None) if all(h.linear for h in self.hedges) else ratios
+
+
+def _conditions(hedge: Hedge, expiry: float, today: Today) -> Conditions:
+    now = today.conditions(np.eye(today.market.assets)[hedge.asset], expiry)
+    return now if hedge.linear else today.markable(now, european=True)

@@ -18,6 +18,7 @@ from tailhedge.markets.square_root import SquareRootStep
 from tailhedge.markets.stepping import by_path, evolve, history, mean_decay, substeps_for
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Amount, NonNegative, Positive
+from tailhedge.valuation.black_scholes import normal_cdf, normal_pdf
 
 MAX_DECAY = 20
 """Of mean reversion times the horizon. Beyond it, float32 loses today's value altogether."""
@@ -105,10 +106,32 @@ class Vasicek(MeanReverting):
         return self.volatility**2 * years * kept
 
     def expected_call(self, strike: float, years: float) -> float:
-        deviation = self.variance_after(self.spot, years) ** 0.5
-        d = (self.forward(self.spot, years) - strike) / deviation
-        density = math.exp(-d * d / 2) / math.sqrt(2 * math.pi)
-        return deviation * (d * math.erfc(-d / math.sqrt(2)) / 2 + density)
+        return float(self.expected_payoff(1, strike, self.spot, years))
+
+    def expected_payoff(self, sign: Any, strike: Any, value: Any, years: Any) -> Array:
+        """Bachelier's formula, for a call (`sign` 1) or put (-1)."""
+        deviation = self.variance_after(value, years) ** 0.5
+        d = sign * (self.forward(value, years) - strike) / deviation
+        return deviation * namespace(d).maximum(d * normal_cdf(d) + normal_pdf(d), 0)
+
+    def option_pricer(
+        self, sign: int, strike: float, steps: int, schedule: Schedule, asset: int = 0
+    ) -> "VasicekOption":
+        return VasicekOption(self, float(sign), strike, float(steps), schedule.dt)
+
+
+class VasicekOption(eqx.Module):
+    market: Vasicek
+    sign: float
+    strike: float
+    expiry: float
+    dt: float
+
+    def __call__(self, step: Array, state: State) -> Array:
+        xp = namespace(self, step, state)
+        years = xp.maximum(self.expiry - step, 1) * self.dt
+        payoff = self.market.expected_payoff(self.sign, self.strike, state["spot"], years)
+        return xp.exp(-self.market.rate * years) * payoff
 
 
 class CIR(MeanReverting):
