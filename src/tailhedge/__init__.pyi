@@ -13,6 +13,11 @@ from .agent.spec import load_agent_spec as load_agent_spec
 from .agent.sweep import sweep_agent as sweep_agent
 from .agent.trace import trace_agent as trace_agent
 from .audit import HealthyRange as HealthyRange
+from .backtesting.result import Backtest as Backtest
+from .backtesting.result import load_backtest as load_backtest
+from .backtesting.run import backtest as backtest
+from .backtesting.spec import BacktestSpec as BacktestSpec
+from .backtesting.spec import load_backtest_spec as load_backtest_spec
 from .contracts import Asian as Asian
 from .contracts import Barrier as Barrier
 from .contracts import Basket as Basket
@@ -34,11 +39,13 @@ from .contracts import VarianceSwap as VarianceSwap
 from .contracts import VarianceSwapHedge as VarianceSwapHedge
 from .costs import Costs as Costs
 from .data import read_prices as read_prices
+from .data.chains import read_chain as read_chain
 from .errors import InputError as InputError
 from .errors import TailhedgeError as TailhedgeError
 from .errors import TrainingError as TrainingError
 from .hedging.marks import View as View
 from .hedging.policies import GRU as GRU
+from .hedging.policies import Anchored as Anchored
 from .hedging.policies import Delta as Delta
 from .hedging.policies import NoHedge as NoHedge
 from .hedging.policies import PerStep as PerStep
@@ -64,6 +71,7 @@ from .markets import StoredPaths as StoredPaths
 from .markets import Vasicek as Vasicek
 from .report.agent.pages import agent_report as agent_report
 from .report.agent.pages import agent_sweep_report as agent_sweep_report
+from .report.backtest.page import backtest_report as backtest_report
 from .report.hedge.run import hedge_report as hedge_report
 from .report.hedge.sweep import sweep_report as sweep_report
 from .risk import OCE as OCE

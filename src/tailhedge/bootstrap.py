@@ -1,6 +1,7 @@
-"""An interval for the sum of a series whose neighbours depend on each other."""
+"""Intervals for statistics of a series whose neighbours depend on each other."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -25,6 +26,15 @@ def sum_interval(
         sums += running[starts + length] - running[starts]
     low, high = np.quantile(sums, [0.025, 0.975])
     return float(low), float(high)
+
+
+def block_resamples(
+    size: int, block: int, generator: np.random.Generator, count: int = RESAMPLES
+) -> Iterator[np.ndarray]:
+    """Indices that resample a series in circular blocks, for a statistic that is not a sum."""
+    for _ in range(count):
+        starts = generator.integers(size, size=(math.ceil(size / block), 1))
+        yield ((starts + np.arange(block)) % size).ravel()[:size]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from tailhedge.cli import agent, batch, hedge, init, inspect, price, report, sweep
+from tailhedge.cli import agent, backtest, batch, hedge, init, inspect, price, report, sweep
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(report.report)
 app.command()(report.export)
 app.command()(sweep.sweep)
 app.command()(batch.batch)
+app.command()(backtest.backtest)
 app.command()(price.price)
 app.command()(init.init)
 app.command()(inspect.inspect)

@@ -7,7 +7,7 @@ import typer
 
 from tailhedge.cli.init import EXAMPLES
 from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Resume, Seeds, Set
-from tailhedge.cli.report import write_report
+from tailhedge.cli.report import load_hedge, write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
 from tailhedge.errors import InputError
 from tailhedge.files import check_writable, replacing
@@ -69,7 +69,6 @@ def positions(
     """Apply a saved policy to your own paths."""
     import numpy as np
 
-    import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
     from tailhedge.compute.devices import on_device
     from tailhedge.markets.paths import read_paths
@@ -80,7 +79,7 @@ def positions(
         raise InputError(f"{out} exists and is not an earlier output; choose another --out")
     enable_compile_cache()
     with on_device(device):
-        saved, series = tailhedge.load(run), read_paths(paths)
+        saved, series = load_hedge(run), read_paths(paths)
         try:
             held = saved.positions(series)
         except InputError as error:

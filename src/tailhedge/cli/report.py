@@ -11,7 +11,9 @@ from tailhedge.cli.terminal import note, print_json
 from tailhedge.files import check_writable
 
 if TYPE_CHECKING:
+    from tailhedge.backtesting.result import Backtest
     from tailhedge.report.page import Page
+    from tailhedge.studies.run import Run
 
 RunFolder = Annotated[Path, typer.Argument(help="A run folder.")]
 
@@ -41,6 +43,8 @@ def report(
     with on_device(device):
         if kind_of(run) == "agent":
             page = tailhedge.agent_report(tailhedge.load_agent(run))
+        elif kind_of(run) == "backtest":
+            page = tailhedge.backtest_report(tailhedge.load_backtest(run))
         else:
             page = tailhedge.hedge_report(tailhedge.load(run), min_trade=min_trade)
     file = page.save(out or run / REPORT)
@@ -57,15 +61,23 @@ def export(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write each strategy's P&L on each test path."""
+    """Write each strategy's P&L on each test path, or in each episode of a backtest."""
     import tailhedge
 
-    saved = tailhedge.load(run)
+    saved = load_hedge(run)
+    paths = len(saved.results["learned"].pnl)
     tailhedge.export_pnl(saved, out, overwrite)
     if json:
-        print_json({"file": str(out), "paths": saved.spec.test_paths})
+        print_json({"file": str(out), "paths": paths})
     else:
-        print(f"Wrote the P&L of {saved.spec.test_paths:,} test paths to {out}")
+        print(f"Wrote the P&L of {paths:,} test paths to {out}")
+
+
+def load_hedge(folder: Path) -> "Run | Backtest":
+    import tailhedge
+    from tailhedge.storage import kind_of
+
+    return (tailhedge.load_backtest if kind_of(folder) == "backtest" else tailhedge.load)(folder)
 
 
 def write_report(folder: Path, build: Callable[[], "Page"]) -> None:

@@ -21,8 +21,6 @@ from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Volatility
 from tailhedge.spec.part import runtime
 
-_LARGEST_SHOCK = 20.0
-"""In standard deviations. More comes of a price that had stood still, and would not scale."""
 _ROOM = 2**14
 
 
@@ -41,8 +39,6 @@ class Shocks(NamedTuple):
 
     @classmethod
     def of(cls, line: Timeline, dt: float, room: int) -> Self:
-        moves = np.diff(line.price) / line.price[:-1] / (line.volatility[:-1] * dt**0.5)
-        moves = np.clip(moves, -_LARGEST_SHOCK, _LARGEST_SHOCK)
         level = float(np.log(line.volatility).mean())
         logs = np.log(line.volatility) - level
         persistence = float(np.clip(logs[1:] @ logs[:-1] / (logs[:-1] @ logs[:-1] + 1e-12), 0, 1))
@@ -50,9 +46,9 @@ class Shocks(NamedTuple):
         room = _ROOM * math.ceil(max(room, len(line)) / _ROOM)
         padded = (
             np.pad(x, (0, room - len(x))).astype(jax.dtypes.canonicalize_dtype(float))
-            for x in (moves - moves.mean(), changes - changes.mean(), logs[:-1])
+            for x in (line.moves(dt), changes - changes.mean(), logs[:-1])
         )
-        return cls(*padded, np.asarray(len(moves), np.uint32), level, persistence)
+        return cls(*padded, np.asarray(len(changes), np.uint32), level, persistence)
 
 
 class Historical(Equity, MarkedHistory):
@@ -65,7 +61,7 @@ class Historical(Equity, MarkedHistory):
     series: ClassVar[tuple[str, ...]] = ("spot", "volatility")
     marks_open_legs: ClassVar[bool] = True
 
-    block: Annotated[float, Field(ge=1, le=1e6)] = eqx.field(default=10.0, kw_only=True)
+    block: Annotated[float, Field(ge=1, le=1e6)] = eqx.field(default=5.0, kw_only=True)
     """The mean number of consecutive bars that are replayed together."""
     volatility: Volatility | None = eqx.field(default=None, kw_only=True)
     """On the first date. Default: that of the last bar."""
@@ -141,10 +137,7 @@ class Historical(Equity, MarkedHistory):
         return self.scaled(volatility=volatility).replace(shocks=shocks)
 
     def _from_files(self, schedule: Schedule) -> Self:
-        try:
-            line = Timeline.read(self, schedule.steps_per_year)
-        except SpecError as error:
-            raise SpecError(error.key.removeprefix("history."), error.problem) from None
+        line = Timeline.read(self, schedule.steps_per_year)
         if self.digest not in (None, line.digest):
             raise SpecError(
                 "digest",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 import hashlib
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import MarkedHistory
+from tailhedge.markets.garch import LARGEST_MOVE
 
 if TYPE_CHECKING:
     from tailhedge.data import Prices
@@ -21,6 +23,8 @@ WARM_UP = 20
 """Returns that the first forecast rests on. No episode starts before it."""
 FEWEST_BARS = 120
 _LOWEST_FORECAST = 0.001
+_LARGEST_SHOCK = 20.0
+"""In standard deviations. More comes of a price that had stood still, and would not scale."""
 _UNIT_BARS = 500
 """The units of an implied volatility are judged on this many first bars."""
 _DAY = np.timedelta64(1, "D")
@@ -42,7 +46,10 @@ class Timeline:
         cls, history: MarkedHistory, steps_per_year: float, prices: Any = None, implied: Any = None
     ) -> Self:
         """Frames or paths in `prices` and `implied` stand in for the files that `history` names."""
-        bars = history.read(prices)
+        try:
+            bars = history.read(prices)
+        except SpecError as error:  # the caller knows under which table the keys stand
+            raise SpecError(error.key.removeprefix("history."), error.problem) from None
         check_bars(bars, bars.source)
         notes = []
         if implied is None and history.implied_volatility is None:
@@ -72,10 +79,13 @@ class Timeline:
         """The first bar on or after a day."""
         return int(np.searchsorted(self.times, np.datetime64(day)))
 
+    @functools.cached_property
+    def daily(self) -> bool:
+        return bool((self.times == self.times.astype("M8[D]")).all())
+
     def iso(self, bars: Any) -> Any:
         """The times of some bars as text, with the time of day only if any bar has one."""
-        daily = (self.times == self.times.astype("M8[D]")).all()
-        return np.datetime_as_string(self.times[bars], "D" if daily else "s").tolist()
+        return np.datetime_as_string(self.times[bars], "D" if self.daily else "s").tolist()
 
     def day(self, bar: int) -> datetime.date:
         return self.times[bar].astype("M8[D]").item()
@@ -85,6 +95,18 @@ class Timeline:
         bars = starts[:, None] + np.arange(steps + 1)
         price = self.price[bars]
         return {"spot": spot * price / price[:, :1], "volatility": self.volatility[bars]}
+
+    def moves(self, dt: float) -> np.ndarray:
+        """Each return in units of the volatility known before it, less their mean."""
+        moves = np.diff(self.price) / self.price[:-1] / (self.volatility[:-1] * dt**0.5)
+        moves = np.clip(moves, -_LARGEST_SHOCK, _LARGEST_SHOCK)
+        return moves - moves.mean()
+
+    def with_drift(self, drift: float, dt: float) -> Self:
+        """The same moves in the same order, with the history's own drift replaced."""
+        returns = np.maximum(self.moves(dt) * self.volatility[:-1] * dt**0.5, -LARGEST_MOVE)
+        logs = np.r_[0, np.cumsum(np.log1p(returns) + drift * dt)]
+        return dataclasses.replace(self, price=np.exp(logs))
 
     @property
     def digest(self) -> str:

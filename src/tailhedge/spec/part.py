@@ -147,7 +147,8 @@ def _keys(cls: Any) -> dict[str, tuple[TypeAdapter[Any], bool]]:
 
 def _validator(hint: Any) -> tuple[TypeAdapter[Any], bool]:
     """The adapter, and whether booleans are allowed: pydantic would read `true` as 1."""
-    config = None if dataclasses.is_dataclass(hint) else ConfigDict(allow_inf_nan=False)
+    bare = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
+    config = None if dataclasses.is_dataclass(bare) else ConfigDict(allow_inf_nan=False)
     return TypeAdapter(hint, config=config), bool in (hint, *typing.get_args(hint))
 
 

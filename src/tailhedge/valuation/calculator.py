@@ -85,7 +85,7 @@ def implied_volatility(
     )
     _require("years", years, years > 0, "should be above zero: at expiry any volatility fits")
     share, cash = spot * np.exp(-dividend * years), strike * np.exp(-rate * years)
-    low, high = np.maximum(sign * (share - cash), 0), np.where(sign > 0, share, cash)
+    low, high = _bounds(sign, share, cash)
     inside = (price >= low - 1e-14 * high) & (price < high)
     if not inside.all():
         bounds = f"from {low[~inside][0]:.10g} to under {high[~inside][0]:.10g}"
@@ -93,6 +93,25 @@ def implied_volatility(
     # By parity, the time value is the price of whichever option is out of the money.
     inputs = np.stack([np.where(share > cash, -1.0, 1.0), share, cash, price - low])
     return _in_blocks(_implied_spread, inputs)[0] / np.sqrt(years)
+
+
+def volatility_or_nan(
+    price: Any, spot: Any, strike: Any, years: Any, sign: Any, rate: Any = 0.0, dividend: Any = 0.0
+) -> np.ndarray:
+    """For market quotes: NaN where a price is missing, or no volatility under 500% gives it."""
+    share, cash = spot * np.exp(-dividend * years), strike * np.exp(-rate * years)
+    low, high = _bounds(sign, share, cash)
+    inside = (low < price) & (price < high) & (years > 0)
+    known = (np.broadcast_to(x, inside.shape)[inside] for x in (price, share, cash, years, sign))
+    *terms, signs = known
+    found = np.full(inside.shape, np.nan)
+    found[inside] = implied_volatility(*terms, option=np.where(signs > 0, "call", "put"))
+    return np.where(found < 5, found, np.nan)
+
+
+def _bounds(sign: Any, share: Any, cash: Any) -> tuple[Any, Any]:
+    """On an option's price, from today's value of the share and of the strike."""
+    return np.maximum(sign * (share - cash), 0), np.where(sign > 0, share, cash)
 
 
 @compiled

@@ -156,8 +156,13 @@ class Shared(Policy):
         nothing = jax.tree.map(lambda _: False, self)
         return eqx.tree_at(lambda p: p.layers, nothing, jax.tree.map(lambda _: True, self.layers))
 
+    def trusted(self, share: float) -> Self:
+        """With this share of the network's correction applied."""
+        trust = np.full_like(self.scales.trust, share)
+        return self.replace(scales=self.scales._replace(trust=trust))
+
     def fallbacks(self) -> tuple[Self, ...]:
-        return (self.replace(scales=self.scales._replace(trust=np.zeros_like(self.scales.trust))),)
+        return (self.trusted(0.0),)
 
     @property
     def loss_unit(self) -> Any:

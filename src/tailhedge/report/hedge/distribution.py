@@ -4,15 +4,14 @@ import numpy as np
 
 from tailhedge.figures import percent
 from tailhedge.report.chart import Chart, Panel, line
-from tailhedge.report.hedge.words import money_for
+from tailhedge.report.hedge.words import Scored, money_for
 from tailhedge.report.page import Section, Text
-from tailhedge.studies.run import Run
 
 _POINTS = 250
 _DEEPEST = 1e-4
 
 
-def distribution_section(run: Run) -> Section:
+def distribution_section(run: Scored, noun: str = "paths") -> Section:
     pnl = {name: np.sort(run.results[name].pnl) for name in ("none", "delta", "rule", "learned")}
     paths, money = len(pnl["learned"]), money_for(run.scores)
     tail = run.spec.risk.tail_share if run.spec.risk.tail_share < 1 else 0.05
@@ -30,7 +29,7 @@ def distribution_section(run: Run) -> Section:
         margin = 0.04 * (high - low) or 1.0
         return Panel(
             "final P&L",
-            "share of paths at or below" + " (log scale)" * log,
+            f"share of {noun} at or below" + " (log scale)" * log,
             [line(name, at(name, shares), shares) for name in pnl],
             title,
             log_y=log,
@@ -42,16 +41,16 @@ def distribution_section(run: Run) -> Section:
     threshold = float(at("delta", tail))
     beyond = {name: percent(float(np.mean(x <= threshold))) for name, x in pnl.items()}
     summary = (
-        f"Delta's {level[1]} of paths end at or below {money(threshold)}. That happens on "
-        f"{beyond['learned']} of paths with the learned hedge, {beyond['rule']} with the rule and "
+        f"Delta's {level[1]} of {noun} end at or below {money(threshold)}. That happens on "
+        f"{beyond['learned']} of {noun} with the learned hedge, {beyond['rule']} with the rule and "
         f"{beyond['none']} with no hedge. Median P&L is {money(float(at('learned', 0.5)))} "
         f"learned and {money(float(at('delta', 0.5)))} with delta."
     )
     deepest = min(max(_DEEPEST, 1 / paths), 0.01)
     panels = [
-        panel("All paths", np.linspace(0.002, 0.998, _POINTS), log=False),
+        panel(f"All {noun}", np.linspace(0.002, 0.998, _POINTS), log=False),
         panel("The worst decile", np.geomspace(deepest, 0.1, _POINTS), log=True),
     ]
     alt = f"Distribution functions of final P&L, and their worst decile magnified. {summary}"
-    chart = Chart("Distribution of final P&L on the test paths", alt, panels, 2, 290)
+    chart = Chart(f"Distribution of final P&L on the test {noun}", alt, panels, 2, 290)
     return Section("Distribution", [Text(summary), chart])

@@ -3,13 +3,12 @@
 from typing import Any
 
 from tailhedge.figures import rounded
-from tailhedge.report.hedge.words import money_for
+from tailhedge.report.hedge.words import Scored, money_for
 from tailhedge.report.page import Section, Text
 from tailhedge.report.table import Column, Table
-from tailhedge.studies.run import Run
 
 
-def seeds_section(run: Run, seeds: dict[str, Any]) -> Section:
+def seeds_section(run: Scored, seeds: dict[str, Any]) -> Section:
     money, label = money_for(run.scores, run.spec.risk.degree), run.spec.risk.label
     risks = [{name: s["risk"] for name, s in row["strategies"].items()} for row in seeds["rows"]]
     wins = sum(risk.pop("learned") < min(risk.values()) for risk in risks)

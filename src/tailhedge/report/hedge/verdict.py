@@ -1,7 +1,14 @@
 """The verdict: scores, paired differences, and what they say."""
 
 from tailhedge.figures import percent, rounded
-from tailhedge.report.hedge.words import Money, difference_column, interval, listed, money_for
+from tailhedge.report.hedge.words import (
+    Money,
+    Scored,
+    difference_column,
+    interval,
+    listed,
+    money_for,
+)
 from tailhedge.report.page import Section, Text
 from tailhedge.report.table import Column, Table
 from tailhedge.studies.intervals import Comparison, compare
@@ -38,7 +45,7 @@ def verdict_section(run: Run) -> Section:
     )
 
 
-def scores_table(run: Run, brief: bool = False) -> Table:
+def scores_table(run: Scored, brief: bool = False) -> Table:
     """`brief` is narrower, for a terminal."""
     labels, money = _labels(run), money_for(run.scores)
     if brief:
@@ -63,7 +70,7 @@ def price_line(run: Run) -> str:
     return f"Premium: {money(run.premium)}{simulated}{price}."
 
 
-def _labels(run: Run) -> dict[str, str]:
+def _labels(run: Scored) -> dict[str, str]:
     label = run.spec.risk.label
     return _LABELS if label in _LABELS.values() else _LABELS | {"risk": label}
 

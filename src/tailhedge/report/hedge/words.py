@@ -1,17 +1,30 @@
 """Labels and phrases that the hedger's sections share."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
 
 from tailhedge.figures import money_format
-from tailhedge.hedging.scoring import Score
+from tailhedge.hedging.scoring import Score, Totals
 from tailhedge.report.table import Column, Tone
 from tailhedge.studies.intervals import Comparison, Difference
+from tailhedge.studies.spec import Spec
 
 Money = Callable[[float], str]
 
 TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "inconclusive": ""}
 MOST_INSTRUMENTS = 6
 """That get charts of their own, which bounds the size of the file."""
+
+
+class Scored(Protocol):
+    """A run or a backtest."""
+
+    @property
+    def spec(self) -> Spec: ...
+    @property
+    def results(self) -> Mapping[str, Totals]: ...
+    @property
+    def scores(self) -> Mapping[str, Score]: ...
 
 
 def money_for(scores: Mapping[str, Score], degree: int = 1) -> Money:

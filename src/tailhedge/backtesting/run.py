@@ -1,0 +1,89 @@
+"""A backtest: fit on the past, then hedge one episode from every later bar."""
+
+import dataclasses
+import itertools
+import time
+from typing import Any
+
+from tailhedge import storage
+from tailhedge.backtesting.learning import Learned, learn
+from tailhedge.backtesting.listing import list_episodes
+from tailhedge.backtesting.periods import periods
+from tailhedge.backtesting.replay import replay
+from tailhedge.backtesting.result import Backtest
+from tailhedge.backtesting.spec import BacktestSpec
+from tailhedge.compute.devices import on_device
+from tailhedge.compute.memory import require_memory
+from tailhedge.compute.progress import Progress, quiet
+from tailhedge.data.chains import Chain, read_chain
+from tailhedge.errors import InputError, SpecError
+from tailhedge.markets.timeline import Timeline
+from tailhedge.spec.part import under
+from tailhedge.spread import spread
+from tailhedge.studies.jobs import side_by_side
+from tailhedge.studies.seeds import MAX_SEEDS
+
+
+def backtest(
+    spec: BacktestSpec,
+    prices: Any = None,
+    implied_volatility: Any = None,
+    chains: Any = None,
+    *,
+    seeds: int = 1,
+    device: str = "auto",
+    cluster: str | None = None,
+    progress: Progress = quiet,
+) -> Backtest:
+    """Frames or paths stand in for the files that `spec.history` names.
+
+    With several `seeds`, the spec's own is reported, and the others give the spread.
+    """
+    if not isinstance(spec, BacktestSpec):
+        raise InputError(
+            "a backtest takes a BacktestSpec; load_backtest_spec reads one from a file"
+        )
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"seeds should be from 1 to {MAX_SEEDS}, got {seeds}")
+    began, history, steps = time.perf_counter(), spec.history, spec.schedule.steps
+    with under("history"):
+        line = Timeline.read(history, spec.schedule.steps_per_year, prices, implied_volatility)
+    since, listed = history.test_start, None
+    if (chains := history.chains if chains is None else chains) is not None:
+        spec.check_quoted()
+        chain = chains if isinstance(chains, Chain) else read_chain(chains)
+        since = since or chain.dates[0]
+        listed = list_episodes(spec, line, chain, since)
+    elif since is None:
+        raise SpecError("history.test_start", "this key is required: the first day of the test")
+    last = len(line) - 1 - steps if listed is None else int(listed.starts[-1])
+    cuts = periods(line, since, last, steps, history.refit)
+    require_memory({"schedule.steps": 60 * len(line) * steps * (1 + len(spec.hedges))})
+    spec = spec.resolved_on(line[: cuts[0].first], since, line.day(-1))
+
+    specs = [spec.replace(seed=(spec.seed + offset) % 2**63) for offset in range(seeds)]
+    first, *rest = ((each, line[: cut.first], len(line)) for each in specs for cut in cuts)
+    with on_device(device) as platform:
+        # The first fit compiles what all the others use.
+        learned = [learn(*first, progress)]
+        learned += side_by_side(_learn, rest, "Further fits", progress, cluster) if rest else []
+        progress("Hedging the episodes", 0.0)
+        fits = (
+            dict(zip(cuts, learned[index * len(cuts) :], strict=False)) for index in range(seeds)
+        )
+        runs = (
+            Backtest(each, line, own, *replay(own, line, listed), {}, platform, storage.versions())
+            for each, own in zip(specs, fits, strict=True)
+        )
+        result = next(runs)
+        by_seed = {run.spec.seed: run.figures() for run in itertools.chain([result], runs)}
+    total, compiling = time.perf_counter() - began, learned[0].fit.seconds["compile"]
+    training = sum(each.fit.seconds["train"] for each in learned)
+    seconds = {"compile": compiling, "train": training, "total": total}
+    return dataclasses.replace(
+        result, seconds=seconds, seeds=spread(by_seed) if seeds > 1 else None
+    )
+
+
+def _learn(job: tuple[BacktestSpec, Timeline, int], progress: Progress) -> Learned:
+    return learn(*job, progress)

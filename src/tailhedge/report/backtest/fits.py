@@ -1,0 +1,68 @@
+"""What was fitted, and what the past said for it."""
+
+from collections.abc import Sequence
+
+from tailhedge.backtesting.learning import CONVINCING, LINKED, Learned
+from tailhedge.backtesting.result import Backtest
+from tailhedge.figures import percent, rounded
+from tailhedge.report.hedge.words import money_for
+from tailhedge.report.page import Block, Section, Text
+from tailhedge.report.table import Column, Table
+
+_RULE = (
+    "The rule is tuned on a bootstrap of the past with its drift removed. Its shifts are then kept "
+    f"in full only if real episodes of that past show a steady gain (a consistency of {CONVINCING} "
+    "or more: a t-statistic across eras), or if implied volatility moves with the price (a "
+    f"correlation beyond ±{LINKED}). Otherwise they shrink toward delta."
+)
+_NETWORK = (
+    "A network is trained on the earlier part of the past, and tried on the real episodes of the "
+    "later part. A share of its correction is used only if it beats the rule there with a "
+    f"consistency of {CONVINCING} and no worse an episode; it is then trained again on all of the "
+    "past."
+)
+
+
+def fits_section(result: Backtest) -> Section:
+    def listed(values: Sequence[float]) -> str:
+        return ", ".join(rounded(round(value, 4), 2) for value in values)
+
+    columns = [
+        Column("fitted to"),
+        *(Column(key.replace("_", " "), listed) for key in ("shift", "volatility_shift", "band")),
+        Column("consistency", "{:z.1f}".format),
+        Column("correlation", "{:z.2f}".format),
+        Column("shifts kept", percent),
+        Column("network used", percent),
+    ]
+    rows = [
+        (
+            result.line.iso(period.first - 1),
+            *(getattr(each.fit.rule, key) for key in ("shift", "volatility_shift", "band")),
+            each.shrinkage.consistency,
+            each.shrinkage.correlation,
+            each.shrinkage.share,
+            each.trust,
+        )
+        for period, each in result.fits.items()
+    ]
+    blocks: list[Block] = [Text(_RULE), Table("The rule in each fit", columns, rows)]
+    period, latest = max(result.fits.items())
+    if latest.candidates:
+        blocks += [Text(_NETWORK), _candidates(result, latest, period.first - 1)]
+    return Section("What was fitted", blocks)
+
+
+def _candidates(result: Backtest, learned: Learned, last: int) -> Table:
+    span, risk = result.line.iso([learned.validation_start, last]), result.spec.risk
+    return Table(
+        "Candidates of the latest fit, on its validation span of {} to {}".format(*span),
+        [
+            Column("network used", percent),
+            Column(risk.label, money_for(result.scores, risk.degree)),
+            Column("worst loss", money_for(result.scores)),
+            Column("consistency", "{:z.1f}".format),
+        ],
+        learned.candidates,
+        "With none of the network, the candidate is the rule.",
+    )
