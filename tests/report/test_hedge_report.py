@@ -49,7 +49,9 @@ def test_the_verdict_comes_first_and_holds_the_scores(small_run, page):
 def test_the_headline_follows_the_results(small_run, like, gain, words, tone):
     other = small_run.results[like].pnl + gain
     run = with_pnl(small_run, lambda name, pnl: other if name == "learned" else pnl)
-    headline = th.hedge_report(run, full=False)["Verdict"].blocks[0]
+    page = th.hedge_report(run, full=False)
+    headline = page["Verdict"].blocks[0]
+    assert (headline.text in page.alarms) == (tone == "bad")
     assert words in headline.text
     assert headline.tone == tone
 

@@ -11,8 +11,9 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
-from tailhedge.compute.jit import is_users
+from tailhedge.compute.jit import compiled, is_users
 from tailhedge.compute.streams import Stream
+from tailhedge.contracts.european import European
 from tailhedge.contracts.legs import SIGNS, Leg, Setting, Valuer
 from tailhedge.contracts.regressed import Regressed
 from tailhedge.contracts.tracing import check_traceable
@@ -23,8 +24,11 @@ from tailhedge.markets.base import Market, State, column
 from tailhedge.schedule import Schedule
 from tailhedge.spec.part import is_builtin, under
 from tailhedge.valuation.greeks import Conditions
+from tailhedge.valuation.spot_grid import SpotGrid
 
 MAX_PATH_FEATURES = 16
+# A grid repays making it from this many legs and paths, and is fine enough up to these steps.
+_GRID_LEGS, _GRID_PATHS, _GRID_STEPS = 32, 256, 512
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
@@ -136,6 +140,8 @@ class Book(eqx.Module):
 
     singles: tuple[Holding, ...]
     stacks: tuple[Holding, ...]
+    grid: SpotGrid | None = None
+    """The exposure of the European stacks, where they are many and the spot is the whole state."""
 
     @classmethod
     def of(cls, problem: Problem, sample: Callable[[int], State]) -> Self:
@@ -149,7 +155,7 @@ class Book(eqx.Module):
         singles = [holding for group in groups.values() if len(group) < 3 for holding in group]
         large = (group for group in groups.values() if len(group) >= 3)
         stacks = [jax.tree.map(_stack, *sorted(group, key=lambda h: -h.expiry)) for group in large]
-        return cls(tuple(singles), tuple(stacks))
+        return cls(tuple(singles), tuple(stacks), _grid(stacks, problem, first))
 
     def first_memory(self, today: Today, steps: int) -> Any:
         def first(holding: Holding) -> Any:
@@ -167,15 +173,24 @@ class Book(eqx.Module):
             total = jax.tree.map(jnp.add, total, exposure)
             singles.append(after)
             rows += [row[None] for row in holding.features(after, today)]
+        on_grid: Any = False
+        if self.grid is not None and spots.shape[1] >= _GRID_PATHS:
+            on_grid, read = self.grid.read(today.step, today.state["spot"])
+            # The last mark is part of the final P&L, so it is never interpolated.
+            on_grid &= today.step < len(self.grid.values.value) - 1
+            total = jax.tree.map(lambda x, y: x + jnp.where(on_grid, y, 0), total, read)
         for stack, before in zip(self.stacks, memory[1], strict=True):
-            after, total = _mark_stack(stack, before, today, total)
+            paying_only = on_grid & isinstance(stack.leg, European)
+            after, total = _mark_stack(stack, before, today, total, paying_only)
             stacks.append(after)
             seen = _pick((stack, after), slice(MAX_PATH_FEATURES))
             rows += eqx.filter_vmap(lambda one, kept: one.features(kept, today))(*seen)
         return (singles, stacks), total, jnp.concatenate(rows)[:MAX_PATH_FEATURES]
 
 
-def _mark_stack(stack: Holding, memory: Any, today: Today, total: Exposure) -> tuple[Any, Exposure]:
+def _mark_stack(
+    stack: Holding, memory: Any, today: Today, total: Exposure, paying_only: Any
+) -> tuple[Any, Exposure]:
     """A stack is ordered by falling expiry, so the loop stops before the legs that have paid."""
 
     def add(index: Array, state: tuple[Any, Exposure]) -> tuple[Any, Exposure]:
@@ -185,7 +200,33 @@ def _mark_stack(stack: Holding, memory: Any, today: Today, total: Exposure) -> t
         memory = jax.tree.map(lambda stacked, one: stacked.at[index].set(one), memory, after)
         return memory, jax.tree.map(jnp.add, total, exposure)
 
-    return jax.lax.fori_loop(0, jnp.sum(stack.expiry >= today.step), add, (memory, total))
+    first = jnp.where(paying_only, jnp.sum(stack.expiry > today.step), 0)
+    return jax.lax.fori_loop(first, jnp.sum(stack.expiry >= today.step), add, (memory, total))
+
+
+def _grid(stacks: list[Holding], problem: Problem, first: State) -> SpotGrid | None:
+    market, schedule = problem.market, problem.schedule
+    european = tuple(stack for stack in stacks if isinstance(stack.leg, European))
+    many = sum(np.size(stack.expiry) for stack in european) >= _GRID_LEGS
+    spot_alone = market.series == ("spot",) and market.assets == 1 and market.positive
+    if not (many and spot_alone and schedule.steps <= _GRID_STEPS):
+        return None
+    now = Today(market, schedule.dt, 0, first).conditions(np.ones(1), schedule.steps)
+    grid = SpotGrid(first["spot"].item(), np.ravel(now.spread).item())
+    today = Today(market, schedule.dt, np.arange(schedule.steps + 1), {"spot": grid.spots})
+    return grid._replace(values=_on_every_date(Book((), european), today))
+
+
+@compiled
+def _on_every_date(book: Book, dates: Today) -> Exposure:
+    """Less the payments, which are always worked out on the path itself."""
+
+    def mark(step: Array) -> Exposure:
+        today = dates._replace(step=step)
+        exposure = book.mark(book.first_memory(today, len(dates.step) - 1), today)[1]
+        return exposure._replace(paid=jnp.zeros_like(exposure.paid))
+
+    return jax.lax.map(mark, dates.step)
 
 
 def _pick(stacked: Any, index: Any) -> Any:

@@ -1,10 +1,13 @@
 """Filling the HTML templates. Everything is escaped unless a template says otherwise."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
+
+_OPERATOR = re.compile(" ([±\N{MULTIPLICATION SIGN}]) ")
 
 
 def render(template: str, **values: Any) -> str:
@@ -20,6 +23,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["unbroken"] = lambda text: text.replace(" ± ", "\xa0±\xa0")
+    environment.filters["unbroken"] = lambda text: _OPERATOR.sub("\xa0\\1\xa0", text)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -64,7 +64,8 @@ def _page(
         f"{len(spec.book)} leg{'s' * (len(spec.book) != 1)}, judged by {spec.risk.label}"
     )
     first = Section(verdict.title, blocks)
-    return Page(spec.name or "Hedge report", subtitle, [first, *seeds, *sections], notes)
+    loses = [headline.text] if isinstance(headline, Text) and headline.tone == "bad" else []
+    return Page(spec.name or "Hedge report", subtitle, [first, *seeds, *sections], loses + notes)
 
 
 def _sealing(run: Run) -> str:
