@@ -18,3 +18,9 @@ def percent(share: float) -> str:
 def rounded(value: float, digits: int = 3) -> str:
     """To significant digits, without an exponent at everyday sizes: 510, not 5.1e+02."""
     return f"{float(f'{value:.{digits}g}'):z,.10g}"
+
+
+def duration(seconds: float) -> str:
+    units = [("day", 86400), ("hour", 3600), ("minute", 60)]
+    unit, size = next((u for u in units if seconds >= u[1]), ("second", 1))
+    return f"{seconds / size:.4g} {unit}{'' if seconds == size else 's'}"

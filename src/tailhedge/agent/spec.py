@@ -51,7 +51,8 @@ class Agent(Part):
     replay: Annotated[int, Field(gt=0, le=8 * 10**6)] = 100_000
     target_sync: Annotated[int, Field(gt=0, le=10**9)] = 256
     """Updates between copies of the weights to the target network."""
-    loss: Literal["huber", "squared"] = "huber"
+    loss: Literal["squared", "huber"] = "squared"
+    """Huber's discounts rare large rewards, so it overrates a position that sometimes crashes."""
     double: bool = False
     dueling: bool = False
     histogram_every: Annotated[int, Field(gt=0)] = 5

@@ -47,7 +47,7 @@ class Trace:
     term: str
     weight: float
     fired: float
-    """The share of the batch that the term paid or charged."""
+    """The share of the batch on which the term fired."""
     stages: list[Stage]
     q_push: dict[str, float]
     """How far the term's part of the gradient moves each mean Q, per unit of learning rate."""
@@ -92,9 +92,8 @@ def trace(data: Dataset, network: QNetwork, scale: float, term: str) -> Trace:
         figures = float(summarise(one)), float(summarise(other))
         return Stage(name, measure, *figures, change, carries=change > FAINT)
 
-    fired, flipped = (
-        float(np.mean(a != b)) for a, b in ((on.reward, off.reward), (on.greedy, off.greedy))
-    )
+    fired = float(np.mean(on.signals[env.names.index(term)] != 0))
+    flipped = float(np.mean(on.greedy != off.greedy))
     holds = (float(np.mean(side.greedy == HOLD)) for side in (on, off))
     stages = [
         stage("reward", "mean", np.mean, on.reward, off.reward),
@@ -125,7 +124,7 @@ def _finding(term: str, weight: float, lost: str | None, fired: float, flipped: 
     if not weight:
         cause = "its weight is zero"
     elif not fired:
-        cause = f"it changes none of {STEPS:,} rewards; see `tailhedge agent audit`"
+        cause = f"it fires on none of {STEPS:,} steps; see `tailhedge agent audit`"
     else:
         cause = f"it fires on {fired:.1%} of steps, but is too small beside the other terms"
     return f"The signal of {term} is lost at the {lost.replace('_', ' ')}: {cause}."
@@ -147,6 +146,7 @@ def _random_steps(data: Dataset) -> tuple[State, np.ndarray]:
 
 
 class _Path(NamedTuple):
+    signals: Any
     reward: Any
     target: Any
     loss: Any
@@ -170,7 +170,8 @@ def _follow(
     allowed = env.sizing.allowed(state.position)
     action = best(lots, allowed)
     then, outcomes = env.step(state, action, span)
-    reward = jnp.where(paying[:, None], env.rewards(outcomes.of(action).signals), 0).sum(axis=0)
+    signals = outcomes.of(action).signals
+    reward = jnp.where(paying[:, None], env.rewards(signals), 0).sum(axis=0)
     batch = bellman.batch(env, network, network, Transition.of(env, state, action, reward, then))
     weights, as_network = ravel_pytree(network)
     slope = jax.grad(lambda weights: bellman.loss(as_network(weights), batch))
@@ -185,6 +186,7 @@ def _follow(
 
     updated = jax.lax.fori_loop(0, UPDATES, update, (weights, adam.init(weights)))[0]
     return _Path(
+        signals=signals,
         reward=reward,
         target=batch.target * bellman.scale,
         loss=bellman.losses(network, batch),

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 
 from tailhedge.agent.actions import ACTIONS, HOLD, Sizing, best
 from tailhedge.agent.environment import observe, own_inputs
@@ -16,6 +15,7 @@ from tailhedge.agent.spec import AgentSpec
 from tailhedge.compute.jit import compiled
 from tailhedge.data import Prices
 from tailhedge.errors import InputError
+from tailhedge.figures import duration
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,11 @@ class Trader:
         needed = bars_needed(self.spec.agent.features, self.spec.agent.window)
         if len(bars) < needed:
             raise InputError(f"{bars.source} has {len(bars)} bars, and this agent needs {needed}")
-        trained = pd.Timedelta(seconds=self.spacing)
-        if bars.spacing and not 2 / 3 < bars.spacing / trained < 3 / 2:
+        spacing = bars.spacing.total_seconds() if bars.spacing else self.spacing
+        if not 2 / 3 < spacing / self.spacing < 3 / 2:
             raise InputError(
-                f"the bars of {bars.source} are {bars.spacing} apart, and this agent was trained "
-                f"on bars {trained} apart"
+                f"the bars of {bars.source} are {duration(spacing)} apart, and this agent was "
+                f"trained on bars {duration(self.spacing)} apart"
             )
 
 

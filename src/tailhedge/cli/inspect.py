@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from tailhedge.figures import duration
+
 if TYPE_CHECKING:
     from rich.table import Table
 
@@ -140,7 +142,7 @@ def _reading(summary: dict[str, Any]) -> "Table":
         when, close = summary[f"{end}_date"], summary[f"{end}_close"]
         rows.append((end.title(), f"{when}{zone}, close {close:,.10g}"))
     if summary["spacing_seconds"]:
-        rows.append(("Spacing", _duration(summary["spacing_seconds"])))
+        rows.append(("Spacing", duration(summary["spacing_seconds"])))
     rows += [
         ("Columns", ", ".join(f"{role} = {name}" for role, name in summary["columns"].items())),
         ("Other columns", ", ".join(summary["other_columns"])),
@@ -148,7 +150,7 @@ def _reading(summary: dict[str, Any]) -> "Table":
         ("Gaps", f"{summary['gaps']['count']:,}" if summary["gaps"]["count"] else "none"),
     ]
     for gap in summary["gaps"]["longest"]:
-        rows.append(("", f"{_duration(gap['seconds'])} from {gap['from']} to {gap['to']}"))
+        rows.append(("", f"{duration(gap['seconds'])} from {gap['from']} to {gap['to']}"))
     for dropped in summary["dropped"]:
         lines = ", ".join(map(str, dropped["lines"])) + (", ..." * (dropped["count"] > _LISTED))
         rows.append(("Dropped", f"{dropped['count']:,}: {dropped['reason']} (line {lines})"))
@@ -184,9 +186,3 @@ def _histogram(moves: dict[str, Any], block: str) -> "Table":
 
 def _move(moves: dict[str, Any], value: float) -> str:
     return f"{value:.4%}" if moves["kind"] == "log_return" else f"{value:,.4f}"
-
-
-def _duration(seconds: float) -> str:
-    units = [("day", 86400), ("hour", 3600), ("minute", 60)]
-    unit, size = next((u for u in units if seconds >= u[1]), ("second", 1))
-    return f"{seconds / size:.4g} {unit}{'' if seconds == size else 's'}"

@@ -1,0 +1,118 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tailhedge as th
+from tailhedge.agent import audit as auditing
+from tailhedge.agent.thresholds import half_p95, quantile_threshold, reaches
+from tailhedge.errors import InputError
+
+
+def training_sizes(frame):
+    return np.abs(np.diff(np.log(frame["close"])))[:2099]
+
+
+@pytest.mark.parametrize(
+    ("firings", "status", "level"),
+    [
+        (0, "dead", "critical"),
+        (100, "rare", "critical"),
+        (400, "low", "warning"),
+        (900, "ok", None),
+        (2000, "saturated", "warning"),
+    ],
+)
+def test_the_status_follows_the_share_of_training_moves_that_fire(
+    shaped, ar1, firings, status, level
+):
+    descending = np.r_[0.02, np.sort(training_sizes(ar1()))[::-1]]
+    threshold = float(descending[firings : firings + 2].mean())
+    audit = th.audit_agent(shaped, prices=ar1(), reward={"movement_threshold": threshold})
+    term = audit.terms["hold_penalty"]
+    assert (term.firings, term.activation, term.status) == (firings, firings / 2099, status)
+    assert next((a.level for a in audit.alerts if a.kind == status), None) == level
+
+
+def test_the_suggestions_revive_a_dead_term_and_balance_the_bonus(dead, ar1):
+    audit = th.audit_agent(dead, prices=ar1())
+    assert audit.dead == ["hold_penalty"]
+    assert audit.suggested_weight == pytest.approx(0.002 * 0.6 / 0.4, rel=0.01)
+    fixed = {
+        "movement_threshold": audit.suggested_threshold,
+        "hold_penalty": audit.suggested_weight,
+    }
+    revived = th.audit_agent(dead, prices=ar1(), reward=fixed)
+    assert revived.terms["hold_penalty"].activation == pytest.approx(0.4, abs=0.001)
+    assert revived.alerts == []
+
+
+@pytest.mark.parametrize(("times", "dominant"), [(9.9, False), (10.1, True)])
+def test_a_term_over_ten_times_pnl_is_dominant(shaped, ar1, times, dominant):
+    weight = times * training_sizes(ar1()).mean() / 0.4
+    audit = th.audit_agent(shaped, prices=ar1(), reward={"hold_penalty": weight})
+    assert audit.terms["hold_penalty"].dominant is dominant
+    assert any(alert.kind == "dominant" for alert in audit.alerts) is dominant
+
+
+def test_a_term_that_falls_silent_in_a_calm_regime_is_found(shaped, bars):
+    moves = np.random.default_rng(0).normal(0, np.repeat([0.01, 0.00001], [2100, 900]))
+    frame = bars(np.exp(moves.cumsum()), "D")
+    audit = th.audit_agent(shaped, prices=frame)
+    assert audit.by_span["hold_penalty"]["test"] == audit.by_period["hold_penalty"]["2031"] == 0
+    assert audit.by_period["hold_penalty"]["2025"] > 0.3
+    assert [alert.kind for alert in audit.alerts] == ["silent"]
+    (rolling,) = (candidate for candidate in audit.candidates if candidate.name == "half-p95")
+    assert rolling.rates["test"] > 0.2
+
+
+def test_probing_in_chunks_changes_nothing(shaped, ar1, monkeypatch):
+    whole = th.audit_agent(shaped, prices=ar1()).summary()
+    monkeypatch.setattr(auditing, "_CHUNK", 1024)
+    chunked = th.audit_agent(shaped, prices=ar1()).summary()
+    assert (chunked["terms"], chunked["by_period"]) == (whole["terms"], whole["by_period"])
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 6), min_size=5, max_size=60), st.floats(0.05, 0.95))
+def test_auto_gets_as_near_the_wanted_rate_as_ticks_allow(ticks, rate):
+    sizes = np.array([*ticks, 0, 7]) * 1e-4
+    nearest = min(abs(np.mean(sizes >= level) - rate) for level in sizes[sizes > 0])
+    fired = reaches(sizes, quantile_threshold(sizes, rate)).mean()
+    assert abs(fired - rate) == pytest.approx(nearest)
+
+
+def test_half_p95_is_of_earlier_moves_only():
+    sizes = np.random.default_rng(0).random(60)
+    assert half_p95(sizes, 20)[50] == pytest.approx(np.quantile(sizes[30:50], 0.95) / 2)
+
+
+def test_terms_of_your_own_are_audited_at_every_position(ar1):
+    own = [
+        th.RewardTerm("crash", lambda step: step.move < -0.5),
+        th.RewardTerm("midway", lambda step: step.position == 2, 1e-4),
+    ]
+    agent = th.Agent(sizing="step", max_position=5)
+    audit = th.audit_agent(prices=ar1(), reward=th.Reward(own=own), agent=agent)
+    assert audit.dead == ["crash"]
+    assert audit.table().loc["midway", "activation"] == 1
+
+
+def test_a_term_that_is_not_finite_or_takes_a_used_name_is_refused(ar1):
+    with pytest.raises(InputError, match="'log' is NaN or infinite on 2024-01-01"):
+        th.audit_agent(
+            prices=ar1(), reward=th.Reward(own=[th.RewardTerm("log", lambda s: jnp.log(s.move))])
+        )
+    with pytest.raises(InputError, match="'pnl' is taken"):
+        th.Reward(own=[th.RewardTerm("pnl", abs)])
+
+
+def test_the_known_dead_penalty_on_real_bars(shared):
+    spec = th.load_agent_spec(shared / "specs" / "agent-dead-penalty.toml")
+    audit = th.audit_agent(spec)
+    assert (audit.terms["hold_penalty"].firings, audit.dead) == (0, ["hold_penalty"])
+    assert audit.suggested_weight == pytest.approx(0.0015, rel=0.02)
+    revived = th.audit_agent(spec, reward={"movement_threshold": "auto"}).terms["hold_penalty"]
+    assert 0.35 < revived.activation < 0.45
+    assert revived.dominant

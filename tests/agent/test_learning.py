@@ -1,0 +1,219 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import tailhedge as th
+from tailhedge.agent.actions import ACTIONS, HOLD
+from tailhedge.agent.bellman import Transition
+from tailhedge.agent.dqn import DQN, run_rounds
+from tailhedge.agent.metrics import histogram_edges
+from tailhedge.agent.play import play
+from tailhedge.agent.sweep import _trend
+from tailhedge.errors import InputError, TrainingError
+
+
+def kinds(run):
+    return [alert.kind for alert in run.alerts]
+
+
+def net_return(positions, moves, cost):
+    return (positions * moves).sum() - cost * np.abs(np.diff(positions, prepend=0, append=0)).sum()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_default_settings_earn_most_of_what_following_the_last_sign_earns(ar1, seed):
+    frame = ar1(0.3, 60_000, seed)
+    run = th.train_agent(prices=frame, costs=th.Costs(0.00002), seed=seed)
+    moves = np.diff(np.log(frame["close"]))
+    rule = net_return(np.sign(moves[-9001:-1]), moves[-9000:], 0.00002)
+    assert 0.85 < run.strategies["learned"].net_return / rule < 1.1
+    assert run.edge
+    assert run.alerts == []
+
+
+@pytest.mark.parametrize("cost", [0.00002, 0.001])
+def test_on_a_random_walk_it_claims_no_edge_and_says_that_holding_is_best(ar1, cost):
+    run = th.train_agent(prices=ar1(0, 60_000), costs=th.Costs(cost))
+    assert not run.edge
+    assert "holding_is_best" in kinds(run)
+    assert cost < 0.001 or run.actions["hold"] > 0.99
+
+
+def test_rare_crashes_count_in_full(plain, bars):
+    """Nearly every bar rises, and the mean is well below zero."""
+    moves = np.where(np.random.default_rng(0).random(60_000) < 0.02, -0.02, 0.0002)
+    run = th.train_agent(prices=bars(np.exp(moves.cumsum())), costs=plain.costs)
+    assert run.bars["position"].mean() < -0.5
+
+
+def test_it_learns_to_trade_prices_that_alternate(plain, bars):
+    run = th.train_agent(
+        plain, prices=bars([100, 102] * 1500), costs=th.Costs(), agent={"steps": 60_000}
+    )
+    assert run.strategies["learned"].net_return == pytest.approx(450 * np.log(1.02))
+    # Every bar earns the most there is, so Q is at its bound and has not drifted.
+    assert run.epochs[-1].q_max == pytest.approx(np.log(1.02) / (1 - 0.9), rel=0.1)
+    assert "drift" not in kinds(run)
+
+
+def test_scores_match_a_ledger_by_hand_and_unshaped_rewards_sum_to_them(
+    plain_run, plain, dataset, ar1
+):
+    moves, held = np.diff(np.log(ar1(0.5)["close"]))[-450:], plain_run.bars["position"].to_numpy()
+    scores = plain_run.strategies
+    assert scores["learned"].net_return == pytest.approx(net_return(held, moves, 0.00002))
+    assert scores["learned"].trades == np.count_nonzero(np.diff(held, prepend=0, append=0)) > 50
+    assert scores["long"].net_return == pytest.approx(moves.sum() - 2 * 0.00002)
+    assert (scores["flat"].net_return, scores["flat"].trades) == (0, 0)
+    data = dataset(ar1(0.5), plain)
+    rewards = play(plain_run.trader.network, data.environment, data.spans.test).reward
+    assert rewards.sum() == pytest.approx(scores["learned"].net_return, rel=1e-5)
+
+
+def test_shaping_stays_out_of_the_score(forced_run):
+    held, moves = forced_run.bars[["position", "move"]].to_numpy().T
+    score = forced_run.strategies["learned"].net_return
+    assert score == pytest.approx(net_return(held, moves, 0.00002))
+
+
+def test_the_test_span_changes_nothing_that_is_learned(plain_run, plain, ar1):
+    frame = ar1(0.5)
+    frame.iloc[2550:] = 3 * ar1(seed=5).iloc[2550:]
+    other = th.train_agent(plain, prices=frame)
+    jax.tree.map(np.testing.assert_array_equal, other.trader.network, plain_run.trader.network)
+    assert other.epochs == plain_run.epochs
+    assert other.strategies != plain_run.strategies
+
+
+def test_the_replay_holds_allowed_steps_on_training_bars_and_time_outs_are_not_ends(
+    plain, dataset, ar1
+):
+    data = dataset(ar1(), plain)
+    edges = histogram_edges(data.moves)
+    dqn = DQN.of(plain.agent, data.environment, data.spans.training, 0.001, edges, 0)
+    loop, _, made = run_rounds(dqn, dqn.start(plain.agent, 0), np.int32(0), np.int32(40))
+    steps = jax.device_get(Transition.unpack(loop.replay[: 40 * dqn.round_steps]))
+    assert made.count * plain.agent.steps_per_update == len(steps.row)
+    assert steps.row.max() == data.spans.training.stop - 1
+    assert not steps.ended.any()
+    unmoved, open_ = steps.own[0] == steps.next_own[0], steps.row < steps.row.max()
+    np.testing.assert_array_equal((steps.action == HOLD)[open_], unmoved[open_])
+
+
+def test_metrics_tell_the_story_of_a_dead_term(forced_run):
+    assert [epoch.histogram is not None for epoch in forced_run.epochs] == [0, 0, 0, 1]
+    before, last = forced_run.epochs[-2:]
+    assert sum(last.histogram.counts) == last.steps - before.steps
+    assert dataclasses.astuple(last.terms["hold_penalty"]) == (0, 0, 0, 0)
+    bonus = last.terms["hold_reward"]
+    assert (bonus.activation, bonus.fired) == (1, last.actions["hold"])
+    assert bonus.mean == pytest.approx(0.002 * bonus.fired, rel=1e-4)
+    assert bonus.share + last.terms["pnl"].share == pytest.approx(1)
+    assert last.q_spread == pytest.approx(0.002, rel=0.3)
+    assert last.epsilon == pytest.approx(0.1)
+    assert kinds(forced_run)[:2] == ["dead", "takeover"]
+
+
+def test_runaway_values_raise_one_alert_as_training_goes(plain, ar1, monkeypatch):
+    start, raised = DQN.start, []
+
+    def inflated(*arguments):
+        loop = start(*arguments)
+        loop.network.layers[-1].bias[:] = 10_000
+        return loop
+
+    monkeypatch.setattr(DQN, "start", inflated)
+    run = th.train_agent(plain, prices=ar1(), alert=raised.append)
+    assert [alert.kind for alert in raised].count("drift") == 1
+    assert run.epochs[0].q_max == pytest.approx(10_000 * run.audit.reward_scale, rel=0.01)
+    assert run.epochs[0].clip_rate > 0.99
+
+
+def test_training_stops_on_nan(plain, ar1):
+    with pytest.raises(TrainingError, match="epoch 1"):
+        th.train_agent(plain, prices=ar1(), agent={"learning_rate": 1e6})
+
+
+def test_an_agent_that_has_not_learned_is_not_told_that_holding_is_best(plain, ar1):
+    run = th.train_agent(plain, prices=ar1(0.5), agent={"learning_rate": 1e-12})
+    assert "missed_edge" in kinds(run)
+    assert "holding_is_best" not in kinds(run)
+
+
+def test_seeds_give_a_spread_and_the_first_is_the_run_itself(plain_run, plain, ar1):
+    run = th.train_agent(plain, prices=ar1(0.5), evaluation={"seeds": 3})
+    returns = [row["strategies"]["learned"]["net_return"] for row in run.seeds["rows"]]
+    assert returns[0] == plain_run.strategies["learned"].net_return
+    assert len(set(returns)) == 3
+    assert run.seeds["spread"]["learned"]["net_return"]["std"] == pytest.approx(
+        np.std(returns, ddof=1)
+    )
+    assert "By training seed" in th.agent_report(run).tables
+
+
+def test_folds_cover_the_test_span_once_and_carry_the_position(plain_run, plain, ar1):
+    run = th.train_agent(plain, prices=ar1(0.5), evaluation={"folds": 3})
+    assert run.bars.index.equals(plain_run.bars.index)
+    assert [fold.spans["training"]["bars"] for fold in run.folds] == [2099, 2249, 2399]
+    by_fold = sum(fold.net_return["learned"] for fold in run.folds)
+    assert by_fold == pytest.approx(run.strategies["learned"].net_return)
+    unmoved = np.diff(run.bars["position"], prepend=0) == 0
+    np.testing.assert_array_equal(run.bars["action"] == HOLD, unmoved)
+    assert "Net return by walk-forward fold" in th.agent_report(run).tables
+
+
+@pytest.fixture(scope="module")
+def elaborate(plain, ar1):
+    """Every option at once, with a term of the user's that pays for holding."""
+    frame = ar1(0.3)
+    frame.index += pd.to_timedelta(np.arange(len(frame)) // 200, "D")
+    idle = th.RewardTerm("idle", lambda step: step.action == HOLD, 0.002)
+    options = {"double": True, "dueling": True, "loss": "huber", "hidden": [16], "lag": 1}
+    options |= {"sizing": "step", "max_position": 2, "learning_rate": 0.002, "gaps": "close"}
+    reward = th.Reward(diversity=0.004, diversity_window=20, own=[idle])
+    spec = th.AgentSpec.of(plain, None, agent=options, reward=reward, costs={"per_unit": 0.001})
+    return spec, frame, th.train_agent(spec, prices=frame)
+
+
+def test_diversity_reaches_the_weights(elaborate):
+    spec, frame, run = elaborate
+    without = th.train_agent(spec, prices=frame, reward={"diversity": 0})
+    assert without.actions["hold"] > 0.9
+    assert min(run.actions.values()) > 0.15
+
+
+def test_acting_bar_by_bar_repeats_the_scored_actions(elaborate, tmp_path):
+    _, frame, run = elaborate
+    saved, taken, position = th.load_agent(run.save(tmp_path)), [], 0.0
+    assert run.bars.index[0] == frame.index[2550]
+    for bar in range(2550, 2595):
+        decision = saved.act(frame.iloc[: bar - run.spec.agent.lag], position, taken)
+        taken, position = [*taken, decision.action], decision.target
+    assert taken == [ACTIONS[action] for action in run.bars["action"][:45]]
+    assert len(set(taken)) == 3
+    with pytest.raises(InputError, match="needs its recent actions"):
+        saved.act(frame, 0)
+
+
+def test_a_sweep_is_a_matched_grid_on_validation_bars(plain, plain_run, ar1):
+    grid = {"costs.proportional": [0.002, 0.00002], "agent.discount": [0.9, 0.5]}
+    frame = ar1(0.5)
+    frame.iloc[2550:] *= 2
+    sweep = th.sweep_agent(plain, grid, prices=frame)
+    same = sweep.rows[2]
+    assert same.value == {"costs.proportional": 0.00002, "agent.discount": 0.9}
+    kept = plain_run.epochs[plain_run.kept_epoch - 1]
+    assert same.strategies["learned"].net_return == pytest.approx(kept.validation_reward, rel=1e-5)
+    assert sweep.trends["costs.proportional"]["hold_share"] == "rises"
+    assert sweep.table().shape == (4, 6)
+
+
+@pytest.mark.parametrize(
+    ("figures", "trend"),
+    [([[3, 1, 2]], "rises"), ([[1, 2, 2]], "falls"), ([[3, 1, 2], [1, 3, 2]], "mixed")],
+)
+def test_a_trend_is_in_order_of_value_and_holds_across_the_grid(figures, trend):
+    assert _trend(np.array(figures), 1, [30, 10, 20]) == trend

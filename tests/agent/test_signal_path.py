@@ -1,0 +1,159 @@
+"""The HOLD penalty, from the reward to the trained policy."""
+
+import jax
+import numpy as np
+import pytest
+
+import tailhedge as th
+from tailhedge.agent.actions import BUY, HOLD, SELL
+from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser, td_target
+from tailhedge.agent.environment import State
+from tailhedge.agent.network import QNetwork
+from tailhedge.agent.trace import trace
+from tailhedge.compute.jit import compiled
+from tailhedge.compute.layers import Layer, forward
+
+ROWS = np.arange(20, 84)
+
+
+@compiled
+def step(env, span, action, position=0.0):
+    state = State(ROWS, np.zeros(len(ROWS), np.float32) + position, np.zeros((0, len(ROWS)), "b"))
+    then, outcomes = env.step(state, action, span)
+    reward = env.rewards(outcomes.of(action).signals).sum(axis=0)
+    return Transition.of(env, state, action, reward, then)
+
+
+@pytest.fixture
+def take(dataset, shaped, ar1):
+    """One action on each of `ROWS`, from flat, under a weight of the penalty."""
+
+    def take(action, weight):
+        data = dataset(ar1(), shaped, reward={"hold_penalty": weight, "movement_threshold": 0.001})
+        env, actions = data.environment, np.full(len(ROWS), action)
+        return env, jax.device_get(step(env, data.spans.training, actions))
+
+    return take
+
+
+@pytest.fixture
+def moves(ar1):
+    return np.diff(np.log(ar1()["close"]))[ROWS]
+
+
+def constant(*values):
+    """A network that gives these values whatever it sees."""
+    return QNetwork((Layer(np.zeros((3, 9), "f"), np.array(values, "f")),), dueling=False)
+
+
+def test_the_penalty_appears_in_the_reward_of_a_hold_and_of_no_trade(take, moves):
+    large = np.abs(moves) >= 0.001
+    assert 0 < large.mean() < 1
+    np.testing.assert_allclose(take(HOLD, 0.5)[1].reward, np.where(large, -0.5, 0.002))
+    np.testing.assert_allclose(take(BUY, 0.5)[1].reward, moves - 0.00002, atol=1e-9)
+
+
+def test_the_reward_is_linear_in_the_weight(take):
+    none, one, three = (take(HOLD, weight)[1].reward for weight in (0, 0.25, 0.75))
+    assert (one != none).any()
+    np.testing.assert_allclose(three - none, 3 * (one - none))
+
+
+def test_the_penalty_lowers_the_td_target_and_its_gradient_lowers_q_of_hold(take, moves):
+    network = QNetwork.of(th.Agent(hidden=[8]), 9, np.random.default_rng(0))
+    bellman = Bellman.of(th.Agent(), 0.01)
+
+    @compiled
+    def descend(env, steps):
+        batch = bellman.batch(env, network, network, steps)
+        slope = jax.grad(bellman.loss)(network, batch)
+        moved = jax.tree.map(lambda weight, change: weight - 0.01 * change, network, slope)
+        return batch.target, moved(batch.observation).mean(axis=1)
+
+    (target_on, q_on), (target_off, q_off) = (descend(*take(HOLD, w)) for w in (0.005, 0))
+    np.testing.assert_allclose(target_on - target_off, -0.5 * (abs(moves) >= 0.001), atol=1e-6)
+    fall = np.asarray(q_off - q_on)
+    assert fall[HOLD] > max(fall[BUY], fall[SELL], 0)
+
+
+def test_a_heavier_penalty_lowers_the_share_of_hold_after_training(shaped, ar1):
+    sweep = th.sweep_agent(shaped, {"reward.hold_penalty": [0, 0.003, 0.02]}, prices=ar1())
+    none, balanced, heavy = (row.actions["hold"] for row in sweep.rows)
+    assert none > 0.9 > balanced > 0.1 > heavy
+    assert sweep.trends["reward.hold_penalty"]["hold_share"] == "falls"
+    assert sweep.trends["reward.hold_penalty"]["activation"] == "constant"
+
+
+def test_a_dead_penalty_is_refused_and_if_forced_its_weight_changes_nothing(dead, forced_run, ar1):
+    with pytest.raises(th.DeadTermError, match="hold_penalty is dead: 0 firings"):
+        th.train_agent(dead, prices=ar1())
+    heavier = th.train_agent(dead, prices=ar1(), force=True, reward={"hold_penalty": 2})
+    assert forced_run.actions["hold"] >= 0.99
+    jax.tree.map(np.testing.assert_array_equal, heavier.trader.network, forced_run.trader.network)
+
+
+def test_the_target_is_ten_after_a_time_out_and_one_at_a_true_end():
+    assert td_target(1, 0.9, 10, ended=False) == pytest.approx(10)
+    assert td_target(1, 0.9, 10, ended=True) == 1
+
+
+@pytest.mark.parametrize(("double", "next_value"), [(False, 3), (True, 2)])
+def test_the_bellman_maximum_is_over_allowed_actions(take, double, next_value):
+    env, steps = take(BUY, 0)
+    bellman = Bellman.of(th.Agent(double=double, discount=0.5), 1.0)
+    batch = compiled(Bellman.batch)(bellman, env, constant(5, 9, 4), constant(2, 100, 3), steps)
+    np.testing.assert_allclose(batch.target, steps.reward + 0.5 * next_value)
+
+
+@pytest.mark.parametrize(("name", "loss"), [("huber", 2.5), ("squared", 4.5)])
+def test_the_loss_is_of_the_action_taken(name, loss):
+    batch = Batch(np.zeros((9, 1), "f"), np.array([SELL]), np.array([4.0]))
+    assert (
+        compiled(Bellman.loss)(Bellman.of(th.Agent(loss=name), 1), constant(9, 9, 1), batch) == loss
+    )
+
+
+def test_gradients_are_clipped_at_norm_ten():
+    adam = optimiser(0.1)
+    _, state = jax.jit(adam.update)(np.array([300.0, 400]), adam.init(np.zeros(2)))
+    np.testing.assert_allclose(state[1][0].mu, 0.1 * np.array([6, 8]), rtol=1e-5)
+
+
+def test_the_networks_own_gradient_rule_agrees_with_autodiff():
+    generator = np.random.default_rng(0)
+    network = QNetwork.of(th.Agent(hidden=[5, 2]), 9, generator)
+    inputs, slope = generator.normal(size=(9, 7)), generator.normal(size=(3, 7))
+    ours = jax.jit(jax.grad(lambda net: (net(inputs) * slope).sum()))(network).layers
+    plain = jax.jit(jax.grad(lambda layers: (forward(layers, inputs, jax.nn.relu) * slope).sum()))
+    assert np.abs(ours[0].weight).max() > 0
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), ours, plain(network.layers)
+    )
+
+
+def test_dueling_heads_are_a_value_plus_centred_advantages():
+    network = QNetwork((Layer(np.zeros((4, 1)), np.array([10.0, 1, 2, 6])),), dueling=True)
+    assert network(np.zeros((1, 1)))[:, 0].tolist() == [8, 9, 13]
+
+
+@pytest.mark.parametrize(
+    ("reward", "lost_at", "finding"),
+    [
+        ({}, None, "reaches the policy"),
+        ({"movement_threshold": 0.02}, "reward", "fires on none"),
+        ({"hold_penalty": 1e-12}, "reward", "too small"),
+        ({"hold_penalty": 0}, "reward", "weight is zero"),
+    ],
+)
+def test_the_trace_names_where_a_signal_is_lost(shaped, ar1, reward, lost_at, finding):
+    found = th.trace_agent(shaped, prices=ar1(), reward=reward, agent={"steps": 2000})
+    assert found.lost_at == lost_at
+    assert finding in found.finding
+    assert (found.q_push["hold"] < -1e-6) == (lost_at is None)
+
+
+def test_the_trace_finds_a_signal_too_weak_to_change_a_choice(dataset, shaped, forced_run, ar1):
+    data = dataset(ar1(), shaped, reward={"hold_reward": 0.05, "hold_penalty": 0.001})
+    found = trace(data, forced_run.trader.network, 0.002, "hold_penalty")
+    assert found.stages[0].carries
+    assert found.lost_at in ("loss", "gradient", "greedy_action")
