@@ -56,6 +56,11 @@ def test_the_headline_follows_the_results(small_run, like, gain, words, tone):
     assert headline.tone == tone
 
 
+def test_a_few_paths_give_no_verdict(small_run):
+    page = th.hedge_report(with_pnl(small_run, lambda name, pnl: pnl[:500]), full=False)
+    assert page["Verdict"].text.startswith("Too few test paths")
+
+
 def test_it_says_what_the_smaller_tail_cost(small_run):
     floored = np.maximum(small_run.results["delta"].pnl, -0.5) - 0.2
     run = with_pnl(small_run, lambda name, pnl: floored if name == "learned" else pnl)

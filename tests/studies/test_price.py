@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import tailhedge as th
-from tailhedge.studies.price import Estimate, _implied
+from tailhedge.studies.price import Estimate, _implied, _sells
 
 
 def test_one_step_entropic_prices_match_quadrature():
@@ -68,3 +69,13 @@ def test_the_command_quotes_a_spread_around_the_fair_value(command, tiny_run):
     implied = found["implied_volatility"]
     assert implied["buyer"] < implied["fair"] == pytest.approx(0.2)
     assert f"{implied['seller']:.2%}" in command(*arguments)[1]
+
+
+@pytest.mark.parametrize(
+    ("quantities", "premium", "sells"),
+    [([-1], -0.1, True), ([1, 0], 0.1, False), ([1, -2], 0.1, True), ([1, -2], -0.1, False)],
+)
+def test_the_seller_is_the_short_side(tiny_run, quantities, premium, sells):
+    fit, book = tiny_run.fit, [th.VarianceSwap(0.05, quantity=each) for each in quantities]
+    changes = {"spec": fit.spec.replace(book=book), "premium": fit.premium._replace(value=premium)}
+    assert _sells(dataclasses.replace(fit, **changes)) is sells

@@ -67,7 +67,7 @@ def price(
     with on_device(device):
         held = fit(spec, progress)
         sides = held, fit(spec.replace(book=opposite), progress)
-        seller, buyer = sides if held.premium.value >= 0 else sides[::-1]
+        seller, buyer = sides if _sells(held) else sides[::-1]
         idle = _no_book_losses(held, progress)
         ask, bid = (_charge(side, idle, progress) for side in (seller, buyer))
         greeks = opening_exposure(spec, held.marker, *_GREEKS)
@@ -83,6 +83,12 @@ def price(
         greeks={name: np.squeeze(x).tolist() for name, x in zip(_GREEKS, greeks, strict=True)},
         implied_volatility=_implied(spec, estimates),
     )
+
+
+def _sells(held: Fit) -> bool:
+    """A swap may be worth less than nothing, so the value decides only for a book of both sides."""
+    short = {leg.quantity < 0 for leg in held.spec.book if leg.quantity}
+    return short.pop() if len(short) == 1 else held.premium.value >= 0
 
 
 def _losses(fitted: Fit, progress: Progress) -> np.ndarray:

@@ -84,8 +84,9 @@ def _headline(run: Run, comparison: Comparison) -> Text:
     def against(name: str) -> str:
         share = risks["learned"] / risks[name] - 1 if min(risks[name], risks["learned"]) > 0 else 0
         relative = f", {percent(abs(share))} {'higher' if share > 0 else 'lower'}" if share else ""
-        gap = interval(comparison[name]["risk"], money)
-        return f"{money(risks[name])} for {name} ({gap}{relative})"
+        gap = comparison[name]["risk"]
+        detail = "" if gap.margin is None else f" ({interval(gap, money)}{relative})"
+        return f"{money(risks[name])} for {name}{detail}"
 
     def those(verdict: str) -> list[str]:
         return [name for name, found in verdicts.items() if found == verdict]
@@ -95,6 +96,8 @@ def _headline(run: Run, comparison: Comparison) -> Text:
         f"Its {run.spec.risk.label} is {money(risks['learned'])}, "
         f"against {listed(map(against, shown))}."
     )
+    if comparison[best]["risk"].margin is None:
+        return Text(f"Too few test paths to judge the learned hedge. {figures}", "warning")
     if those("worse"):
         return Text(f"The learned hedge loses to {listed(those('worse'))}. {figures}", "bad")
     if those("inconclusive"):
