@@ -38,3 +38,12 @@ def test_scenarios_reach_both_ends_and_keep_steps_whole(ranged):
 def test_a_policy_is_not_used_outside_its_ranges(ranged, point, message):
     with pytest.raises(th.InputError, match=message):
         ranged.at(point)
+
+
+def test_score_saves_another_point_as_a_run(command):
+    small = "--set=schedule.steps=5", "--set=training.effort=quick", "--set=evaluation.paths=9000"
+    command("run", *small, "--set=ranges.book.0.strike=[95,105]", "--out=ranged")
+    assert command("score", "ranged", "--set=book.0.strike=97", "--out=point")[0] == 0
+    assert th.load("point").scores == th.load("ranged").at({"book.0.strike": 97}).scores
+    code, _, errors = command("score", "ranged", "--set=book.0.strike=120")
+    assert (code, "95 to 105" in errors) == (2, True)

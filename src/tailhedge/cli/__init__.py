@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from tailhedge.cli import agent, backtest, batch, hedge, init, inspect, price, report, sweep
+from tailhedge.cli import (
+    agent,
+    backtest,
+    batch,
+    hedge,
+    init,
+    inspect,
+    positions,
+    price,
+    report,
+    sweep,
+)
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -16,7 +27,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(hedge.run)
-app.command()(hedge.positions)
+app.command()(positions.positions)
+app.command()(hedge.score)
 app.command()(report.report)
 app.command()(report.export)
 app.command()(sweep.sweep)

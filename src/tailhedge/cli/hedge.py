@@ -1,4 +1,4 @@
-"""`tailhedge run` and `tailhedge positions`."""
+"""`tailhedge run` and `tailhedge score`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,10 +7,9 @@ import typer
 
 from tailhedge.cli.init import EXAMPLES
 from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Resume, Seeds, Set
-from tailhedge.cli.report import load_hedge, write_report
+from tailhedge.cli.report import RunFolder, write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
 from tailhedge.errors import InputError
-from tailhedge.files import check_writable, replacing
 
 if TYPE_CHECKING:
     from tailhedge.studies.run import Run
@@ -32,8 +31,6 @@ def run(
     import tailhedge
     from tailhedge.checkpoints import unfinished
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.compute.devices import on_device
-    from tailhedge.report.hedge.verdict import FALLBACK
     from tailhedge.spec.files import parse_overrides, to_toml
     from tailhedge.storage import claim_folder
 
@@ -48,48 +45,45 @@ def run(
             if seeds > 1:
                 result = tailhedge.repeat(result, seeds, progress=progress)
         result.save(folder, overwrite)
+    _present(result, folder, json, full=problem.training.effort != "quick")
+
+
+def score(
+    run: RunFolder,
+    settings: Set = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Use a policy that was trained over ranges at another point of them, as a new run."""
+    import tailhedge
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.spec.files import parse_overrides
+    from tailhedge.storage import claim_folder
+
+    values, folder = parse_overrides(settings), claim_folder(out, overwrite)
+    if not values:
+        raise InputError("name the point with --set, as in --set book.0.strike=95")
+    enable_compile_cache()
+    result = tailhedge.load(run).at(values, device)
+    result.save(folder, overwrite)
+    _present(result, folder, json, full=False)
+
+
+def _present(result: "Run", folder: Path, json: bool, full: bool) -> None:
+    import tailhedge
+    from tailhedge.compute.devices import on_device
+    from tailhedge.report.hedge.verdict import FALLBACK
+
     if json:
         print_json(result.summary())
     else:
         _print_results(result)
     if result.fit.history.kept == "fallback":
         note(FALLBACK)
-    full = problem.training.effort != "quick"
-    with on_device(device):
+    with on_device(result.device):
         write_report(folder, lambda: tailhedge.hedge_report(result, full))
-
-
-def positions(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
-    paths: Annotated[Path, typer.Argument(help="An .npz with spot of shape (paths, steps + 1).")],
-    out: Annotated[Path, typer.Option(help="The .npy file to write.")],
-    device: Device = DeviceChoice.auto,
-    json: Json = False,
-) -> None:
-    """Apply a saved policy to your own paths."""
-    import numpy as np
-
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.compute.devices import on_device
-    from tailhedge.markets.paths import read_paths
-
-    # Positions can be made again, so an earlier .npy is replaced; nothing else is.
-    check_writable(out, overwrite=True)
-    if out.exists() and (out.suffix != ".npy" or (paths.exists() and out.samefile(paths))):
-        raise InputError(f"{out} exists and is not an earlier output; choose another --out")
-    enable_compile_cache()
-    with on_device(device):
-        saved, series = load_hedge(run), read_paths(paths)
-        try:
-            held = saved.positions(series)
-        except InputError as error:
-            raise InputError(f"{paths}: {error}") from None
-    with replacing(out) as file:
-        np.save(file, held)
-    if json:
-        print_json({"file": str(out), "shape": held.shape})
-    else:
-        print(f"Wrote positions of shape {held.shape} to {out}")
 
 
 def _print_results(result: "Run") -> None:

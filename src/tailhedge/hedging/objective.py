@@ -15,8 +15,8 @@ from tailhedge.hedging.policies import Policy
 from tailhedge.hedging.rollout import rollout
 from tailhedge.risk import RiskMeasure, tail_count, tail_mean
 
-GUARD_DEPTH = 50
-"""The guarded tail is this many times thinner than the measure's: 99.9% for a level of 95%."""
+FAR_TAIL = 0.001
+"""The guarded share of a batch: less for a level above 95%, and never under one path."""
 
 
 class Weights(NamedTuple):
@@ -63,7 +63,7 @@ class Objective(eqx.Module):
 
     @classmethod
     def of(cls, risk: RiskMeasure, guard: float, batch: int) -> Self:
-        far_tail = max(batch * risk.thinnest_share / GUARD_DEPTH, 1.0)
+        far_tail = max(batch * min(FAR_TAIL, risk.thinnest_share / 50), 1.0)
         return cls(risk, guard, tail_count(batch, risk.tail_share), far_tail)
 
     def value(self, losses: Array, size: int, threshold: Any) -> tuple[Array, Array]:

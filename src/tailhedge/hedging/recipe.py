@@ -21,12 +21,16 @@ class Effort(NamedTuple):
     sample_tail: int
     """Paths in the tail of the rule's tuning sample, and half those of the validation sample."""
     checkpoints: int
+    paths: int
+    """The most that are trained on: it cuts the iterations where a thin tail needs big batches."""
+    guard: float
+    """A share of the risk measure's own. A batch that holds more of the far tail needs less."""
 
 
 EFFORTS = {
-    "quick": Effort(96, 40, 0.04, 5, 400, 6),
-    "default": Effort(1200, 40, 0.02, 9, 1600, 25),
-    "thorough": Effort(5000, 80, 0.015, 12, 3200, 40),
+    "quick": Effort(96, 40, 0.04, 5, 400, 6, 800_000, 1.0),
+    "default": Effort(1200, 40, 0.02, 9, 1600, 25, 8_000_000, 1.0),
+    "thorough": Effort(5000, 80, 0.015, 12, 3200, 40, 12_000_000, 0.6),
 }
 
 _SPLIT = (0.70, 0.15, 0.15)
@@ -85,13 +89,16 @@ class Training(Part):
         if self.threshold == "learned" and not isinstance(risk, CVaR):
             raise SpecError("training.threshold", "'learned' is only for risk.measure = 'cvar'")
         effort = EFFORTS[self.effort]
-        batch = 2 ** math.ceil(math.log2(effort.tail_paths / risk.thinnest_share))
+        # Past 4,096 paths, more steps gain more than larger ones, while the tail holds a few.
+        wanted = min(effort.tail_paths / risk.thinnest_share, max(4096, 8 / risk.thinnest_share))
+        batch = min(max(2 ** math.ceil(math.log2(wanted)), 256), 8192)
+        iterations = min(effort.iterations, effort.paths // batch) * (3 if ranged else 1)
         defaults = {
-            "iterations": None if self.epochs else effort.iterations * (3 if ranged else 1),
-            "batch": min(max(batch, 256), 8192),
+            "iterations": None if self.epochs else iterations,
+            "batch": batch,
             "learning_rate": effort.learning_rate if policy.decays else 0.005,
             "decay": policy.decays,
-            "tail_guard": risk.guard,
+            "tail_guard": effort.guard * risk.guard,
             "split": self.paths and _SPLIT,
         }
         return self.replace(**{k: v for k, v in defaults.items() if getattr(self, k) is None})

@@ -18,8 +18,11 @@ class RiskMeasure(Part):
     """Whether adding cash lowers the risk by that much, so that the risk is a price."""
     degree: ClassVar[int] = 1
     """The power of money in which it is measured."""
-    guard: ClassVar[float] = 0.0
-    """The default weight of the far tail in training, for a measure that is linear there."""
+
+    @property
+    def guard(self) -> float:
+        """The default weight of the far tail in training, for a measure that is linear there."""
+        return 0.0
 
     @property
     def label(self) -> str:

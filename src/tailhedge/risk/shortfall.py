@@ -10,8 +10,6 @@ from tailhedge.risk.base import RiskMeasure
 from tailhedge.risk.empirical import tail_mean
 from tailhedge.spec.fields import Share
 
-_TAIL_GUARD = 0.025
-
 
 def _confidence(level: float) -> float:
     if not 0.5 <= level < 1:
@@ -22,11 +20,17 @@ def _confidence(level: float) -> float:
 Level = Annotated[float, AfterValidator(_confidence)]
 
 
-class CVaR(RiskMeasure):
+class Shortfall(RiskMeasure):
+    @property
+    def guard(self) -> float:
+        # The wider the tail, the less the measure itself minds the far end of it.
+        return 0.025 * max(self.thinnest_share / 0.05, 1) ** 0.35
+
+
+class CVaR(Shortfall):
     """Expected shortfall: the mean of the worst `1 - level` of the losses."""
 
     tag: ClassVar[str] = "cvar"
-    guard: ClassVar[float] = _TAIL_GUARD
 
     level: Level = 0.95
 
@@ -42,11 +46,10 @@ class CVaR(RiskMeasure):
         return tail_mean(worst, size * self.tail_share)
 
 
-class CVaRMix(RiskMeasure):
+class CVaRMix(Shortfall):
     """A weighted mean of CVaRs. A level of 0 is the mean loss."""
 
     tag: ClassVar[str] = "cvar_mix"
-    guard: ClassVar[float] = _TAIL_GUARD
 
     levels: Annotated[tuple[Annotated[float, Field(ge=0, lt=1)], ...], Field(min_length=1)]
     weights: tuple[Share, ...] | None = None

@@ -1,0 +1,45 @@
+"""`tailhedge positions`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailhedge.cli.options import Device, DeviceChoice, Json
+from tailhedge.cli.report import RunFolder, load_hedge
+from tailhedge.cli.terminal import print_json
+from tailhedge.errors import InputError
+from tailhedge.files import check_writable, replacing
+
+
+def positions(
+    run: RunFolder,
+    paths: Annotated[Path, typer.Argument(help="An .npz with spot of shape (paths, steps + 1).")],
+    out: Annotated[Path, typer.Option(help="The .npy file to write.")],
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Apply a saved policy to your own paths."""
+    import numpy as np
+
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.compute.devices import on_device
+    from tailhedge.markets.paths import read_paths
+
+    # Positions can be made again, so an earlier .npy is replaced; nothing else is.
+    check_writable(out, overwrite=True)
+    if out.exists() and (out.suffix != ".npy" or (paths.exists() and out.samefile(paths))):
+        raise InputError(f"{out} exists and is not an earlier output; choose another --out")
+    enable_compile_cache()
+    with on_device(device):
+        saved, series = load_hedge(run), read_paths(paths)
+        try:
+            held = saved.positions(series)
+        except InputError as error:
+            raise InputError(f"{paths}: {error}") from None
+    with replacing(out) as file:
+        np.save(file, held)
+    if json:
+        print_json({"file": str(out), "shape": held.shape})
+    else:
+        print(f"Wrote positions of shape {held.shape} to {out}")
