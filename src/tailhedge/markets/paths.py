@@ -38,14 +38,14 @@ def check_paths(
 
 
 def read_paths(path: Path) -> Paths:
-    """The arrays of an `.npz` archive, or an `.npy` array as `spot`. Never unpickles."""
+    """The arrays of an `.npz` archive, or one unnamed array as `spot`. Never unpickles."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"spot": loaded}
         with loaded:
             require_memory({str(path): 2 * sum(item.file_size for item in loaded.zip.infolist())})
-            return dict(loaded)
+            return {"spot": loaded["arr_0"]} if loaded.files == ["arr_0"] else dict(loaded)
     except InputError:
         raise
     except OSError as error:
@@ -66,9 +66,12 @@ def _check_series(name: str, values: Any, steps: int, assets: int) -> np.ndarray
         raise InputError(f"'{name}' should hold real numbers, not {array.dtype}")
     shape = (steps + 1,) if assets == 1 else (steps + 1, assets)
     if array.shape[1:] != shape or not len(array):
+        several = array.ndim == 3 and assets == 1
         raise InputError(
             f"'{name}' should have shape (paths, {', '.join(map(str, shape))}), since {steps} "
             f"steps have {steps + 1} prices; got {array.shape}"
+            + "; for several assets, market.spot is a list with a price for each"
+            * several
         )
     array = array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
     _refuse(name, array, ~np.isfinite(array), "is not a finite number")
