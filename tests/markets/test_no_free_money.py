@@ -70,6 +70,11 @@ def test_gains_are_fair_in_every_state_and_so_is_the_premium(market, assert_mean
     hedged = marks.book_pnl[-1] + (hedge[:-1] * gains).sum(axis=(0, 1))
     assert_mean(hedged, 0, slack=3 * premium.error)
 
+    # No multiple of delta hedges much better than delta.
+    delta = (marks.delta[:-1] * gains).sum(axis=(0, 1))
+    best = np.cov(marks.book_pnl[-1], delta)[0, 1] / delta.var()
+    assert -1.1 < best < -0.65
+
 
 @pytest.mark.parametrize(
     ("name", "changes", "strike", "idle"),

@@ -84,7 +84,7 @@ class Digital(Struck):
 
     def greeks(self, memory: Any, now: Conditions) -> Greeks:
         def value(now: Conditions) -> Array:
-            terms = sign_of(self.option), now.forward, self.strike, now.spread
+            terms = sign_of(self.option), now.forward, self.strike + now.displacement, now.spread
             return now.discount * chance_in_the_money(*terms)
 
         return differentiate(value, now)

@@ -152,7 +152,7 @@ class OptionHedge(Hedge):
     """A step at or after the horizon. Default: the horizon."""
 
     def faint_move(self, opening: Conditions) -> Any:
-        return _FAINT * opening.spot * opening.volatility * opening.dt**0.5
+        return _FAINT * opening.forward * opening.volatility * opening.dt**0.5
 
     def pricer(self, market: Market, schedule: Schedule) -> Any:
         if market.lognormal:
@@ -169,7 +169,7 @@ class OptionHedge(Hedge):
         spot = jnp.atleast_2d(state["spot"])[self.asset]
         payoff = jnp.maximum(self.sign * (spot - self.strike), 0)
         # Far from the money an option hedges nothing, and the ratios fade in place of exploding.
-        faint_vega = _FAINT * now.spot * jnp.sqrt(now.years)
+        faint_vega = _FAINT * now.forward * jnp.sqrt(now.years)
         return Quote(
             price=jnp.where(years_left > 0, price, payoff),
             delta=greeks.delta,

@@ -13,7 +13,7 @@ from jax import Array
 from tailhedge.compute.arrays import namespace
 from tailhedge.compute.jit import compiled, is_users
 from tailhedge.compute.streams import Stream
-from tailhedge.contracts.european import European
+from tailhedge.contracts.european import European, Struck
 from tailhedge.contracts.legs import SIGNS, Leg, Setting, Valuer
 from tailhedge.contracts.regressed import Regressed
 from tailhedge.contracts.tracing import check_traceable
@@ -78,7 +78,7 @@ class Today(NamedTuple):
         correlation = (self.market.correlations()[:, :, None] * risks).sum(axis=1) / now.volatility
         return shares * (own * correlation - now.volatility), shares * spots * correlation
 
-    def markable(self, now: Conditions, european: bool) -> Conditions:
+    def markable(self, now: Conditions, european: bool, struck: bool = False) -> Conditions:
         """Black-Scholes proxies need a price above zero."""
         if self.market.positive:
             return now
@@ -87,6 +87,7 @@ class Today(NamedTuple):
             income = self.market.income()
             shift = self.market.anchor(now.years) * jnp.exp((income - now.rate) * now.years)
             now = now._replace(spot=now.spot + shift, dividend=income)
+            now = self.market.displaced(now) if struck else now
         return now._replace(spot=jnp.maximum(now.spot, 1e-3 * abs(self.market.spot)))
 
 
@@ -107,7 +108,7 @@ class Holding(eqx.Module):
         memory = self.leg.remember(memory, now)
         size, alive = self.leg.quantity * self.leg.multiplier, today.step < self.expiry
         paid = xp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
-        now = today.markable(now, self.leg.exact)
+        now = today.markable(now, self.leg.exact, isinstance(self.valuer, Struck))
         greeks = self.valuer.greeks(memory, now)
 
         def held(values: Any) -> Array:

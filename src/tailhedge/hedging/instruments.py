@@ -91,4 +91,4 @@ class Instruments(eqx.Module):
 
 def _conditions(hedge: Hedge, expiry: float, today: Today) -> Conditions:
     now = today.conditions(np.eye(today.market.assets)[hedge.asset], expiry)
-    return now if hedge.linear else today.markable(now, european=True)
+    return now if hedge.linear else today.markable(now, european=True, struck=True)

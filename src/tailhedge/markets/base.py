@@ -20,6 +20,7 @@ from tailhedge.markets.paths import Paths
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Positive, Rate
 from tailhedge.spec.part import Part
+from tailhedge.valuation.greeks import Conditions
 
 State = Mapping[str, Any]
 """Each series on one date, with shape (paths,), or (assets, paths) for several assets.
@@ -96,6 +97,10 @@ class Market(Part):
     def anchor(self, years: Any) -> Any:
         """The part of the forward price `years` ahead that does not move with today's price."""
         return 0.0
+
+    def displaced(self, now: Conditions) -> Conditions:
+        """Where prices are nearer normal than lognormal, the terms on which to mark a strike."""
+        return now
 
     def available(self, stream: Stream) -> float:
         """How many different paths a stream can give."""

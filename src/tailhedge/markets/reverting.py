@@ -19,6 +19,7 @@ from tailhedge.markets.stepping import by_path, evolve, history, mean_decay, sub
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Amount, NonNegative, Positive
 from tailhedge.valuation.black_scholes import normal_cdf, normal_pdf
+from tailhedge.valuation.greeks import Conditions
 
 MAX_DECAY = 20
 """Of mean reversion times the horizon. Beyond it, float32 loses today's value altogether."""
@@ -104,6 +105,15 @@ class Vasicek(MeanReverting):
     def variance_after(self, value: Any, years: Any) -> Any:
         kept = mean_decay(2 * self.mean_reversion, years)
         return self.volatility**2 * years * kept
+
+    def displaced(self, now: Conditions) -> Conditions:
+        # Far enough above zero, a lognormal is as good as a normal.
+        shift = abs(self.spot) + abs(self.level) + 30 * self.variance_after(0, 1.0) ** 0.5
+        xp, deviation = namespace(now), self.variance_after(0, now.years) ** 0.5
+        forward = xp.maximum(now.forward + shift, deviation)
+        spot = forward * xp.exp((now.dividend - now.rate) * now.years)
+        volatility = deviation / forward / now.years**0.5
+        return now._replace(spot=spot, volatility=volatility, displacement=shift)
 
     def expected_call(self, strike: float, years: float) -> float:
         return float(self.expected_payoff(1, strike, self.spot, years))

@@ -44,7 +44,7 @@ def chance_in_the_money(
 def vanilla(sign: Any, strike: Any, now: Conditions) -> Greeks:
     """Written out, because most runs mark nothing else and this compiles fastest."""
     xp = namespace(strike, now)
-    spread = now.spread
+    strike, spread = strike + now.displacement, now.spread
     d1 = xp.log(now.forward / strike) / spread + spread / 2
     d2 = d1 - spread
     kept = xp.exp(-now.dividend * now.years)

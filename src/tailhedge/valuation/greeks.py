@@ -23,6 +23,8 @@ class Conditions(NamedTuple):
     """Dates since the start."""
     dt: Any = 1 / 252
     """Years between the dates on which a path is observed."""
+    displacement: Any = 0.0
+    """What has been added to the forward, and so must be to a strike, to keep it above zero."""
 
     @property
     def forward(self) -> Array:
