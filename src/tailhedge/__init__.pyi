@@ -40,6 +40,14 @@ from .contracts import VarianceSwapHedge as VarianceSwapHedge
 from .costs import Costs as Costs
 from .data import read_prices as read_prices
 from .data.chains import read_chain as read_chain
+from .desk.book_reader import read_book as read_book
+from .desk.desk import Desk as Desk
+from .desk.desk import Refused as Refused
+from .desk.legs import DatedOption as DatedOption
+from .desk.rehearsal import rehearse as rehearse
+from .desk.results import Decision as Decision
+from .desk.spec import DeskSpec as DeskSpec
+from .desk.spec import load_desk_spec as load_desk_spec
 from .errors import InputError as InputError
 from .errors import TailhedgeError as TailhedgeError
 from .errors import TrainingError as TrainingError

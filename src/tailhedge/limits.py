@@ -44,6 +44,10 @@ class Limits(Part):
         }
         return {key: pair for key, pair in every.items() if pair[1] is not None}
 
+    def reached(self, watch: Watch, pnl: float) -> list[str]:
+        """The loss limits that one path's P&L is at or past."""
+        return [key for key, (loss, limit) in self.losses(watch, pnl).items() if loss >= limit]
+
     def watched(self, watch: Watch, pnl: Any, day_ends: Any) -> Watch:
         """The watch once it has seen today's P&L."""
         stopped = watch.stopped

@@ -10,6 +10,7 @@ from tailhedge.cli import (
     agent,
     backtest,
     batch,
+    desk,
     hedge,
     init,
     inspect,
@@ -38,6 +39,7 @@ app.command()(price.price)
 app.command()(init.init)
 app.command()(inspect.inspect)
 app.add_typer(agent.app, name="agent")
+app.add_typer(desk.app, name="desk")
 
 
 def main() -> None:

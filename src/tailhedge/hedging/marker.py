@@ -116,6 +116,12 @@ class Marker(eqx.Module):
     def __call__(self, paths: Paths) -> Marks:
         return _mark_paths(self, paths)
 
+    def along(self, paths: Paths) -> Marks:
+        """The same as a call, for use inside other compiled code."""
+        states = {name: jnp.moveaxis(series, 0, -1) for name, series in paths.items()}
+        memory = self.start({name: series[0] for name, series in states.items()})
+        return jax.lax.scan(lambda kept, on: self.mark(kept, *on), memory, (self.dates, states))[1]
+
     def blank(self, paths: int) -> Marks:
         """Marks of the right shape, all zero, made without compiling."""
         assets = () if self.market.assets == 1 else (self.market.assets,)
@@ -130,6 +136,4 @@ class Marker(eqx.Module):
 
 @compiled
 def _mark_paths(marker: Marker, paths: Paths) -> Marks:
-    states = {name: jnp.moveaxis(series, 0, -1) for name, series in paths.items()}
-    memory = marker.start({name: series[0] for name, series in states.items()})
-    return jax.lax.scan(lambda kept, on: marker.mark(kept, *on), memory, (marker.dates, states))[1]
+    return marker.along(paths)

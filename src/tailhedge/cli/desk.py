@@ -1,0 +1,258 @@
+"""`tailhedge desk`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tailhedge.cli import desk_views as views
+from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite, Set
+from tailhedge.cli.terminal import print_json, progress_bar
+from tailhedge.errors import InputError
+
+if TYPE_CHECKING:
+    from tailhedge.desk.desk import Desk
+
+app = typer.Typer(
+    help="A daily hedge decision inside hard limits, journalled and replayable.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    """Taken as text, so that the desk checks it, and journals what it refuses."""
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The desk's folder.")]
+Time = Annotated[
+    str, _option("TIME", "Like 2025-01-21T15:45, in the exchange's zone. A date means its close.")
+]
+_SHOWN = 40
+
+
+@app.command("open")
+def open_desk(
+    folder: Folder,
+    spec: Annotated[Path, typer.Option(help="A TOML spec; `tailhedge init desk` writes one.")],
+    time: Time,
+    book: Annotated[
+        Path | None, typer.Option(help="A CSV or xlsx of legs, in place of the spec's.")
+    ] = None,
+    settings: Set = None,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Train and validate a policy for the book, and create the journal."""
+    from tailhedge.desk.desk import Desk
+    from tailhedge.desk.spec import load_desk_spec
+    from tailhedge.spec.files import parse_overrides
+
+    overrides = {} if book is None else {"book": {"file": str(book.absolute())}}
+    loaded = load_desk_spec(spec, overrides | parse_overrides(settings))
+    desk = _training(device, lambda progress: Desk.open(folder, loaded, time, progress))
+    _show(desk.status(), views.opened, json)
+
+
+@app.command()
+def decide(
+    folder: Folder,
+    time: Time,
+    spot: Annotated[str, _option("X", "The underlying's price.")],
+    volatility: Annotated[str, _option("V", "Implied volatility: 0.15 for 15%.")],
+    position: Annotated[str, _option("N", "Contracts of the hedge held now; negative is short.")],
+    future_price: Annotated[str | None, _option("X", "Default: from the cost of carry.")] = None,
+    leg_volatility: Annotated[
+        list[str] | None, _option("LEG=V", "A leg's own volatility. May be repeated.")
+    ] = None,
+    settlement: Annotated[
+        list[str] | None, _option("DATE=X", "The price that an expiry settled on. Default: spot.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Answer, and record nothing.")] = False,
+    json: Json = False,
+) -> None:
+    """Say what to trade now, given the position actually held."""
+    decision = _desk(folder).decide(
+        time,
+        spot,
+        volatility,
+        position,
+        future_price=future_price,
+        leg_volatilities=leg_volatility,
+        settlements=settlement,
+        dry_run=dry_run,
+    )
+    _show(decision.summary(), views.decision, json)
+
+
+@app.command()
+def fill(
+    folder: Folder,
+    quantity: Annotated[str, _option("N", "Contracts bought; negative is sold.")],
+    price: Annotated[str, _option("X", "The price dealt at.")],
+    fees: Annotated[str | None, _option("X", "In all. Default: the spec's costs.")] = None,
+    json: Json = False,
+) -> None:
+    """Record a trade in the hedge at its actual price."""
+    _show(_desk(folder).fill(quantity, price, fees), views.filled, json)
+
+
+@app.command()
+def add(
+    folder: Folder,
+    file: Annotated[Path | None, typer.Option(help="A CSV or xlsx of legs. Or give one:")] = None,
+    type: Annotated[str | None, _option("call|put", "The kind of option.")] = None,
+    strike: Annotated[str | None, _option("X", "The strike.")] = None,
+    expiry: Annotated[str | None, _option("DATE", "Like 2025-03-21.")] = None,
+    quantity: Annotated[str | None, _option("N", "Negative is sold.")] = None,
+    multiplier: Annotated[float | None, _option("X", "Default: the book's.")] = None,
+    price: Annotated[str | None, _option("X", "Dealt at. Default: its next mark.")] = None,
+    volatility: Annotated[str | None, _option("V", "Its own. Default: the market's.")] = None,
+    name: Annotated[str | None, _option("TEXT", "Default: its number in the book.")] = None,
+    settings: Annotated[
+        list[str] | None, _option("KEY=VALUE", "How to read the file, as in sheet=Legs.", "--set")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Add trades to the book. Decisions are then plain delta until a refit."""
+    from tailhedge.desk.legs import BookFile
+    from tailhedge.spec.files import parse_overrides
+
+    keys = {"type": type, "strike": strike, "expiry": expiry, "quantity": quantity}
+    keys |= {"price": price, "volatility": volatility, "name": name}
+    leg: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+    if bool(leg) == bool(file) or (settings and leg):
+        raise InputError("give either --file, or --type, --strike, --expiry and --quantity")
+    desk = _desk(folder)
+    size = {} if multiplier is None else {"multiplier": multiplier}
+    if file:
+        reading = {"file": file, **size, **parse_overrides(settings)}
+        _show(desk.add(BookFile.from_table(reading).read()), views.added, json)
+    else:
+        _show(desk.add([leg | size]), views.added, json)
+
+
+@app.command()
+def roll(
+    folder: Folder,
+    expiry: Annotated[str, _option("DATE", "Of the new future.")],
+    spread: Annotated[
+        str | None, _option("X", "Its price less the old one's. Default: the cost of carry.")
+    ] = None,
+    position: Annotated[
+        str | None, _option("N", "Contracts rolled. Default: the last target, or as filled.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Move the hedge to a later future."""
+    _show(_desk(folder).roll(expiry, spread, position), views.rolled, json)
+
+
+@app.command()
+def status(folder: Folder, json: Json = False) -> None:
+    """Show the book, the policy's validation, and how near each limit and trigger is."""
+    _show(_desk(folder).status(), views.status, json)
+
+
+@app.command()
+def resume(
+    folder: Folder,
+    reason: Annotated[str, _option("TEXT", "Why it may go on; this is journalled.")],
+    json: Json = False,
+) -> None:
+    """Lift the stop that a loss limit set."""
+    _show(_desk(folder).resume(reason), views.resumed, json)
+
+
+@app.command()
+def refit(
+    folder: Folder,
+    reason: Annotated[str | None, _option("TEXT", "Refit though no trigger has fired.")] = None,
+    settings: Set = None,
+    device: Device = DeviceChoice.auto,
+    json: Json = False,
+) -> None:
+    """Train again if a trigger has fired. The old policy stays unless the new is no worse."""
+    from tailhedge.spec.files import parse_overrides
+
+    desk, overrides = _desk(folder), parse_overrides(settings)
+    result = _training(device, lambda progress: desk.refit(reason, overrides, progress))
+    _show(result, views.refitted, json)
+
+
+@app.command()
+def log(
+    folder: Folder,
+    csv: Annotated[Path | None, typer.Option(help="Write it to this CSV file.")] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, help=f"Entries. Default: all, or {_SHOWN} on the screen.")
+    ] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """List the journal."""
+    desk = _desk(folder)
+    if csv is None:
+        _show(desk.log(last or (None if json else _SHOWN)), views.log, json)
+        return
+    desk.export(csv, last, overwrite)
+    _show({"file": str(csv)}, lambda _: print(f"Wrote {csv}"), json)
+
+
+@app.command()
+def replay(folder: Folder, json: Json = False) -> None:
+    """Recompute every decision from its logged inputs. Exit 1 on any difference."""
+    result = _desk(folder).replay()
+    _show(result.summary(), views.replayed, json)
+    raise typer.Exit(0 if result.ok else 1)
+
+
+@app.command()
+def rehearse(
+    folder: Folder,
+    prices: Annotated[str, _option("FILE", "Daily bars, or the sample sp500.")],
+    implied_volatility: Annotated[
+        str | None, _option("FILE", "Or the sample vix. Default: it stays as it is.")
+    ] = None,
+    scale: Annotated[float, _option("X", "Turns that file into fractions: 0.01 for points.")] = 1,
+    like: Annotated[
+        str | None, _option("DATE", "Play the days from this date on today's book and levels.")
+    ] = None,
+    position: Annotated[str | None, _option("N", "Held at first. Default: the desk's.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Keep the rehearsed desk in this folder.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, _option("KEY=VALUE", "A key of [history], as in end=2020-04-30.", "--set")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Drive a copy of the desk through a price file, day by day."""
+    from tailhedge.desk import rehearsal
+    from tailhedge.spec.files import override, parse_overrides
+
+    options = override({"implied_volatility_scale": scale}, parse_overrides(settings))
+    keys = {"like": like, "position": position, "out": out, "options": options}
+    result = rehearsal.rehearse(_desk(folder), prices, implied_volatility, **keys)  # type: ignore[arg-type]
+    _show(result.summary(), views.rehearsed, json)
+
+
+def _desk(folder: Path) -> "Desk":
+    from tailhedge.desk.desk import Desk
+
+    return Desk(folder)
+
+
+def _training(device: str, work: Callable[[Any], Any]) -> Any:
+    from tailhedge.compute.cache import enable_compile_cache
+    from tailhedge.compute.devices import on_device
+
+    enable_compile_cache()
+    with on_device(device), progress_bar() as progress:
+        return work(progress)
+
+
+def _show(result: dict[str, Any], view: Callable[[Any], None], json: bool) -> None:
+    (print_json if json else view)(result)

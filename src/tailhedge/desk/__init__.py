@@ -1,0 +1,1 @@
+"""The desk: a daily hedge decision inside hard limits, journalled and replayable."""

@@ -1,0 +1,28 @@
+"""A desk's position in the engine's ledger, and trades made between decisions."""
+
+import numpy as np
+
+from tailhedge.costs import Costs
+from tailhedge.desk.state import State
+from tailhedge.desk.terms import Terms
+from tailhedge.ledger import Account
+
+
+def account_of(state: State) -> Account:
+    """On the three paths of a decision."""
+    amounts = state["position"], state["hedge_pnl"], state["costs"], 0.0
+    return Account(*(np.full((1, 3), amount, float) for amount in amounts))  # type: ignore[arg-type]
+
+
+def traded(
+    terms: Terms, state: State, account: Account, quantity: float, costs: Costs | None = None
+) -> Account:
+    """Trade at the last decision's price."""
+    discount = terms.discount(terms.clock(state["time"]))
+    return account.trade_to(
+        account.position + quantity,
+        state["price"],
+        costs or terms.costs,
+        discount,
+        state["volatility"],
+    )

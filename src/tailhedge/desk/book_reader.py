@@ -1,0 +1,181 @@
+"""A book of options from a CSV file, a workbook or a frame, with a row for each leg."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from tailhedge.data.cells import filled, is_text, words
+from tailhedge.data.numbers import decimal_mark, parse_numbers
+from tailhedge.data.sources import read_table
+from tailhedge.data.table import Table
+from tailhedge.data.times import parse_times
+from tailhedge.data.wording import listing, quote
+from tailhedge.desk.legs import DatedOption
+from tailhedge.desk.state import MAX_LEGS
+from tailhedge.errors import InputError, SpecError
+
+# Compared without case, spaces, punctuation or a unit in brackets. Earlier ones are preferred.
+_NAMES = {
+    "type": "callput putcall cp pc cpflag right optiontype type option kind",
+    "strike": "strike strikeprice exerciseprice k",
+    "expiry": "expiry expirydate expiration expirationdate maturity maturitydate expdate exp",
+    "quantity": "quantity qty position netposition pos contracts lots size",
+    "multiplier": "multiplier mult contractmultiplier contractsize pointvalue",
+    "volatility": "volatility impliedvolatility impliedvol iv vol",
+    "name": "name leg tradeid id",
+    "price": "tradeprice dealprice",
+    "side": "side buysell longshort direction bs",
+    "underlying": "underlying underlyingsymbol",
+}
+_RANKS = {name: (role, n) for role, names in _NAMES.items() for n, name in enumerate(names.split())}
+_REQUIRED = "type", "strike", "expiry", "quantity"
+_NUMBERS = "strike", "quantity", "multiplier", "volatility", "price"
+_MONTH = re.compile(r"\d{4}\W+\d\d|[^\W\d]+\W*\d{4}")
+"""An expiry with no day, which would be read as the first of the month."""
+_TYPES = {"call": "call", "calls": "call", "c": "call", "put": "put", "puts": "put", "p": "put"}
+_SIDES = dict.fromkeys(("buy", "bought", "long", "b", "l"), 1)
+_SIDES |= dict.fromkeys(("sell", "sold", "short", "s"), -1)
+
+
+def read_book(
+    source: Any,
+    *,
+    multiplier: float | None = None,
+    day_first: bool | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> tuple[DatedOption, ...]:
+    """Read legs from a path or a frame. `multiplier` is for a source with no such column, and
+    the other options are those of `read_prices`."""
+    table = read_table(source, _is_name, sheet=sheet, separator=separator, encoding=encoding)
+    columns = _columns(table, multiplier)
+    table = _legs_only(table, columns)
+    if "underlying" in columns:
+        names = set(_texts(table, columns["underlying"])) - {""}
+        if len(names) > 1:
+            raise InputError(
+                f"{table.source} has options on {listing(sorted(names))}, and a desk hedges one "
+                "underlying. Keep its rows alone."
+            )
+    cells = {role: _texts(table, column) for role, column in columns.items()}
+    numeric = [columns[role] for role in _NUMBERS if role in columns]
+    values: dict[str, Any] = {
+        "type": [_TYPES.get(cell.casefold()) for cell in cells["type"]],
+        "side": [_SIDES.get(cell.casefold()) for cell in cells.get("side", ())],
+        "name": cells.get("name"),
+    }
+    days = parse_times(
+        table, columns["expiry"], day_first=day_first, date_format=date_format, future=True
+    )[0]
+    dated = zip(cells["expiry"], days.astype("M8[D]").tolist(), strict=True)
+    values["expiry"] = [None if _MONTH.fullmatch(cell) else day for cell, day in dated]
+    for role in columns.keys() & _NUMBERS:
+        mark = decimal or decimal_mark(table, columns[role], numeric)
+        numbers = parse_numbers(table.columns[columns[role]], mark)
+        if role == "volatility" and _in_points(table.name(columns[role]), cells[role], numbers):
+            numbers = numbers / 100
+        values[role] = [None if np.isnan(number) else number for number in numbers.tolist()]
+
+    legs = []
+    for row in range(len(table)):
+        leg = {} if multiplier is None else {"multiplier": multiplier}
+        for role in [role for role in columns if role != "underlying"]:
+            needed = role in (*_REQUIRED, "side") or (role == "multiplier" and multiplier is None)
+            if not cells[role][row] and not needed:
+                continue
+            if values[role][row] is None:
+                raise _bad_cell(table, row, columns[role], role)
+            leg[role] = values[role][row]
+        legs.append(_leg(table, row, leg))
+    return tuple(legs)
+
+
+def _key(name: str) -> str:
+    return "".join(words(re.sub(r"\(.*?\)|\[.*?\]|%", "", name)))
+
+
+def _is_name(cell: str) -> bool:
+    return _key(cell) in _RANKS
+
+
+def _texts(table: Table, column: int) -> list[str]:
+    cells = table.columns[column].to_pylist()
+    whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells)
+    return ["" if cell is None or cell != cell else str(cell) for cell in whole]
+
+
+def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
+    found: dict[str, list[tuple[int, int]]] = {}
+    for column, name in enumerate(table.header.names):
+        role, rank = _RANKS.get(_key(name), ("", 0))
+        if role != "side" and _says_sides(table, column):
+            role, rank = "side", 99  # Passing over such a column would turn a short book long.
+        found.setdefault(role, []).append((rank, column))
+    found.pop("", None)
+    for role, ranked in found.items():
+        ranked.sort()
+        if len(ranked) > 1 and (role in ("quantity", "side") or ranked[0][0] == ranked[1][0]):
+            names = listing(table.name(column) for _, column in ranked)
+            raise InputError(f"{table.source}: {names} could each be the {role}. Keep one.")
+    columns = {role: ranked[0][1] for role, ranked in found.items()}
+    if missing := [role for role in _REQUIRED if role not in columns]:
+        raise InputError(
+            f"{table.source} has no column for {', '.join(missing)}. Its columns are "
+            f"{listing(table.names)}; a book needs {', '.join(_REQUIRED)} and multiplier."
+        )
+    if "multiplier" not in columns and multiplier is None:
+        raise InputError(
+            f"{table.source} has no multiplier column, and a wrong guess would be a wrong hedge. "
+            "Add the column, or give one for all rows: multiplier = 100 (--multiplier 100)."
+        )
+    return columns
+
+
+def _in_points(name: str, cells: list[str], numbers: np.ndarray) -> bool:
+    """Under "IV (%)", unless the cells have their own sign or are fractions shown in percent."""
+    return "%" in name and "%" not in "".join(cells) and np.nanmax(numbers, initial=0) > 2
+
+
+def _says_sides(table: Table, column: int) -> bool:
+    if not is_text(table.columns[column]):
+        return False
+    said = {cell.casefold() for cell in table.columns[column].drop_null().unique().to_pylist()}
+    return any(len(word) > 1 for word in said) and said <= _SIDES.keys()
+
+
+def _legs_only(table: Table, columns: dict[str, int]) -> Table:
+    """Without empty rows, repeated headers, totals and footnotes, none of which has two of a
+    leg's type, strike and expiry."""
+    present = sum(filled(table.columns[columns[role]]) * 1 for role in _REQUIRED[:3])
+    typed = [cell.casefold() in _TYPES for cell in _texts(table, columns["type"])[: 100 * MAX_LEGS]]
+    if len(typed) < len(table):
+        raise InputError(f"{table.source} has {len(table):,} rows; a desk holds {MAX_LEGS:,} legs.")
+    header = [_is_name(cell) for cell in _texts(table, columns["strike"])]
+    table = table.keep_rows(((present >= 2) | np.array(typed)) & ~np.array(header))
+    if not 0 < len(table) <= MAX_LEGS:
+        raise InputError(f"{table.source} has {len(table):,} legs; a desk holds 1 to {MAX_LEGS:,}.")
+    return table
+
+
+def _bad_cell(table: Table, row: int, column: int, role: str) -> InputError:
+    wanted = {"type": "call or put", "side": "buy or sell", "expiry": "a date such as 2025-03-21"}
+    return InputError(
+        f"{table.where(row)}: {table.cell(row, column)} in {quote(table.name(column))} should be "
+        f"{wanted.get(role, 'a number')}."
+    )
+
+
+def _leg(table: Table, row: int, keys: dict[str, Any]) -> DatedOption:
+    if "side" in keys:
+        side = keys.pop("side")
+        if side > 0 > keys["quantity"]:
+            raise InputError(f"{table.where(row)}: it is bought, yet its quantity is negative.")
+        keys["quantity"] = side * abs(keys["quantity"])
+    try:
+        return DatedOption(**keys)
+    except SpecError as error:
+        raise InputError(f"{table.where(row)}: {error}") from None

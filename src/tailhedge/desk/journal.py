@@ -1,0 +1,203 @@
+"""The journal: one SQLite file that holds all of a desk, and is only ever added to."""
+
+import contextlib
+import datetime as dt
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tailhedge.errors import InputError, TailhedgeError
+
+NAME = "journal.sqlite"
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"thdk")
+_WAIT = 60.0
+"""Seconds to wait for another process's write."""
+_PAGE = 500
+_SCHEMA = (
+    """CREATE TABLE entries (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, recorded TEXT NOT NULL, decided TEXT,
+        inputs TEXT NOT NULL, outputs TEXT NOT NULL, state TEXT)""",
+    "CREATE UNIQUE INDEX one_decision_at_a_time ON entries (decided) WHERE decided IS NOT NULL",
+    "CREATE INDEX states ON entries (id) WHERE state IS NOT NULL",
+    "CREATE INDEX kinds ON entries (kind)",
+    "CREATE TABLE documents (hash TEXT PRIMARY KEY, body TEXT NOT NULL)",
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_ENTRY = "SELECT id, kind, recorded, inputs, outputs, {} FROM entries"
+
+
+class JournalError(TailhedgeError):
+    """The journal cannot be read or written, so nothing was decided."""
+
+
+class Damaged(JournalError):
+    """Something in the journal is not as it was written."""
+
+
+class Entry(NamedTuple):
+    id: int
+    kind: str
+    recorded: str
+    """When it was written, in UTC."""
+    inputs: Any
+    outputs: Any
+    state: Any
+
+
+class Transaction:
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._run, self._path = connection.execute, path
+
+    def state(self) -> Any:
+        query = "SELECT id, state FROM entries WHERE state IS NOT NULL ORDER BY id DESC LIMIT 1"
+        if (row := self._run(query).fetchone()) is None:
+            raise Damaged(f"{self._path} has lost its entries; restore it from a copy")
+        return self._parsed(*row)
+
+    def decision_at(self, time: str) -> Entry | None:
+        found = self._entries(_ENTRY.format("NULL") + " WHERE decided = ?", _instant(time))
+        return found[0] if found else None
+
+    def entries(self, after: int, states: bool) -> list[Entry]:
+        query = _ENTRY.format("state" if states else "NULL") + " WHERE id > ? ORDER BY id LIMIT ?"
+        return self._entries(query, after, _PAGE)
+
+    def last_id(self) -> int:
+        return self._run("SELECT max(id) FROM entries").fetchone()[0] or 0
+
+    def count(self, kind: str) -> int:
+        return self._run("SELECT count(*) FROM entries WHERE kind = ?", (kind,)).fetchone()[0]
+
+    def append(self, kind: str, inputs: Any, outputs: Any, state: Any = None) -> int:
+        now = dt.datetime.now(dt.UTC).isoformat(timespec="milliseconds")
+        decided = _instant(inputs["time"]) if kind == "decision" else None
+        row = kind, now, decided, _json(inputs), _json(outputs), state and _json(state)
+        return self._run("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+
+    def store(self, document: Any) -> str:
+        """Keep a spec, a calendar or a policy, and give the hash by which entries name it."""
+        body = _json(document)
+        self._run("INSERT OR IGNORE INTO documents VALUES (?, ?)", (_hash(body), body))
+        return _hash(body)
+
+    def document(self, name: str) -> Any:
+        row = self._run("SELECT body FROM documents WHERE hash = ?", (name,)).fetchone()
+        if row is None or _hash(str(row[0])) != name:
+            raise Damaged(
+                f"{self._path}: the stored document {name[:12]} is missing or has changed; "
+                "restore the journal from a copy"
+            )
+        return json.loads(row[0])
+
+    def _entries(self, query: str, *values: Any) -> list[Entry]:
+        return [
+            Entry(id, kind, recorded, *(text and self._parsed(id, text) for text in texts))
+            for id, kind, recorded, *texts in self._run(query, values)
+        ]
+
+    def _parsed(self, id: int, text: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError):
+            raise Damaged(f"{self._path}: entry {id} is damaged; restore it from a copy") from None
+
+
+class Journal:
+    """Each transaction has a connection of its own, so threads and forks can share a journal."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.path = folder, folder.absolute() / NAME
+
+    def check_free(self) -> None:
+        """An opening that was cut short leaves an empty database, which is free."""
+        if self.path.exists():
+            with self._connected("rw") as connection:
+                self._check_empty(connection)
+
+    @contextlib.contextmanager
+    def creating(self) -> Iterator[Transaction]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make {self.folder}: {error.strerror}") from None
+        with self._connected("rwc", "IMMEDIATE") as connection:
+            self._check_empty(connection)
+            for statement in _SCHEMA:
+                connection.execute(statement)
+            yield Transaction(connection, self.path)
+
+    @contextlib.contextmanager
+    def transaction(self, write: bool = False) -> Iterator[Transaction]:
+        """A writer waits for any other. What it adds is on disk once the block has ended."""
+        missing = InputError(f"{self.folder} is not a desk; make one with `tailhedge desk open`")
+        if not self.path.is_file():
+            raise missing
+        with self._connected("rw", "IMMEDIATE" if write else "DEFERRED") as connection:
+            if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+                raise missing
+            if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise InputError(
+                    f"{self.path} is in format {found}, and this tailhedge reads up to {FORMAT}; "
+                    "upgrade tailhedge"
+                )
+            yield Transaction(connection, self.path)
+
+    def entries(self, after: int = 0, states: bool = False) -> Iterator[Entry]:
+        """Oldest first. They are read in pages, so that a long read never holds up a decision."""
+        while True:
+            with self.transaction() as journal:
+                page = journal.entries(after, states)
+            if not page:
+                return
+            yield from page
+            after = page[-1].id
+
+    def copy_to(self, other: "Journal") -> None:
+        with other.creating():
+            pass
+        with self._connected("rw") as source, other._connected("rw", None) as target:
+            source.backup(target)
+
+    @contextlib.contextmanager
+    def _connected(self, mode: str, lock: str | None = "DEFERRED") -> Iterator[sqlite3.Connection]:
+        uri = f"{self.path.as_uri()}?mode={mode}"
+        try:
+            connection = sqlite3.connect(uri, _WAIT, uri=True, isolation_level=None)
+            with contextlib.closing(connection):  # Closing undoes whatever was not committed.
+                connection.execute("PRAGMA trusted_schema = OFF")
+                connection.execute("PRAGMA synchronous = EXTRA")
+                if lock:
+                    connection.execute(f"BEGIN {lock}")
+                yield connection
+                connection.commit()
+        except sqlite3.OperationalError as error:
+            raise JournalError(
+                f"cannot use {self.path}: {error}. Nothing was recorded or decided; check the "
+                "disk's space and the file's permissions, and try again"
+            ) from None
+        except sqlite3.DatabaseError as error:
+            raise Damaged(f"{self.path} is damaged ({error}); restore it from a copy") from None
+
+    def _check_empty(self, connection: sqlite3.Connection) -> None:
+        if connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            raise InputError(
+                f"{self.folder} is already a desk, and a journal is never replaced; "
+                "choose another folder"
+            )
+
+
+def _instant(time: str) -> str:
+    return dt.datetime.fromisoformat(time).astimezone(dt.UTC).isoformat()
+
+
+def _json(content: Any) -> str:
+    return json.dumps(content, allow_nan=False, separators=(",", ":"))
+
+
+def _hash(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()

@@ -1,0 +1,87 @@
+"""What a desk owes and trades, with dates in place of steps."""
+
+import datetime as dt
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from tailhedge.costs import Costs
+from tailhedge.errors import InputError, SpecError
+from tailhedge.spec.fields import Amount, NonNegative, Positive, Volatility
+from tailhedge.spec.part import Part
+
+
+def _dated(value: Any) -> Any:
+    # Pydantic would take a step number for seconds since 1970.
+    if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+        raise ValueError("should be a date at a desk, such as 2025-03-21")
+    return value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Day = Annotated[dt.date, BeforeValidator(_dated)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+class DatedOption(Part):
+    """A European call or put that settles in cash at the close of its expiry."""
+
+    type: Annotated[Literal["call", "put"], BeforeValidator(_lower)]
+    strike: Positive
+    expiry: Day
+    quantity: Amount
+    """Negative is short."""
+    multiplier: Positive = 1.0
+    volatility: Annotated[Volatility, Field(ge=1e-4)] | None = None
+    """Its own implied volatility, which then keeps its ratio to the market's."""
+    name: Name | None = None
+    """Default: its number in the book, counting from 0."""
+    price: NonNegative | None = None
+    """For a trade added to an open desk: what it was dealt at, before the multiplier."""
+
+
+class Instrument(Part):
+    """What a desk hedges with."""
+
+    type: Annotated[Literal["future", "spot"], BeforeValidator(_lower)]
+    expiry: Day | None = None
+    multiplier: Positive = 1.0
+    lot: Annotated[Positive, Field(ge=1e-8)] = 1.0
+    costs: Costs | None = None
+    """In place of the spec's."""
+
+    def check(self) -> None:
+        if self.type == "future" and self.expiry is None:
+            raise SpecError("expiry", "a future needs this key: a date, such as 2025-03-21")
+        if self.type == "spot" and self.expiry is not None:
+            raise SpecError("expiry", "the underlying does not expire; remove this key")
+
+
+class BookFile(Part):
+    """A file with a row for each leg. The other keys are options of `read_book`."""
+
+    file: Path
+    multiplier: Positive | None = None
+    day_first: bool | None = None
+    date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+
+    def read(self) -> tuple[DatedOption, ...]:
+        from tailhedge.desk.book_reader import read_book  # It brings in pandas.
+
+        options = dict(vars(self))
+        try:
+            return read_book(options.pop("file"), **options)
+        except InputError as error:
+            # The reader suggests the flags of `inspect` too, which a desk does not have.
+            message, options_named = re.subn(r" \(--[^)]*\)", "", str(error))
+            where = " It is a key of the book's table, so --set takes it too."
+            raise InputError(message + where * bool(options_named)) from None

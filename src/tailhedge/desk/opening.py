@@ -1,0 +1,57 @@
+"""From a spec to all that a new desk stores, and from the stored spec to that of a refit."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from tailhedge.compute.progress import Progress
+from tailhedge.desk.calendar import Calendar, parse_time
+from tailhedge.desk.events import opening
+from tailhedge.desk.policy import Validated
+from tailhedge.desk.sources import opening_volatility
+from tailhedge.desk.spec import DeskSpec, load_desk_spec
+from tailhedge.desk.terms import Terms
+from tailhedge.desk.training import fit
+from tailhedge.errors import SpecError
+from tailhedge.schedule import Schedule
+from tailhedge.spec.files import override
+
+_REFIT_KEYS = (
+    *("seed", "training", "evaluation", "policy", "history"),
+    *("desk.spot_range", "desk.volatility_range"),
+)
+
+
+def prepare(
+    spec: DeskSpec | str | os.PathLike[str], time: Any, progress: Progress
+) -> tuple[dict[str, Any], dict[str, Any], Terms, Validated]:
+    """The documents by name, the opening entry's other inputs, and the terms and the policy."""
+    spec = (spec if isinstance(spec, DeskSpec) else load_desk_spec(spec)).with_legs()
+    document, today = spec.to_document(), parse_time(time).date()
+    legs: Any = spec.book
+    expiries = [each.expiry for each in (*legs, *spec.hedges) if each.expiry]
+    calendar = Calendar.of(spec.schedule.calendar, today, max(today, *expiries))
+    terms = Terms.of(document, calendar)
+    given = {
+        "time": calendar.moment(time).isoformat(),
+        "spot": spec.market.spot,
+        "volatility": opening_volatility(
+            spec, Schedule(spec.desk.horizon, terms.sessions_per_year)
+        ),
+    }
+    state = opening(terms, document, given | dict.fromkeys(("spec", "calendar", "policy"), ""))
+    live = fit(spec, terms, state, None, progress)
+    documents = {
+        "spec": document,
+        "calendar": dataclasses.asdict(calendar),
+        "policy": live.to_document(),
+    }
+    return documents, given, terms, live
+
+
+def spec_for_refit(document: dict[str, Any], overrides: Mapping[str, Any]) -> DeskSpec:
+    for key in overrides:
+        if not any(f"{key}.".startswith(f"{allowed}.") for allowed in _REFIT_KEYS):
+            raise SpecError(key, f"a refit can set only {', '.join(_REFIT_KEYS)}")
+    return DeskSpec.from_table(override(document, overrides))

@@ -1,0 +1,128 @@
+"""Marking a book at one decision's quotes."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tailhedge.desk import marking
+from tailhedge.desk.inputs import near, skew
+from tailhedge.desk.quoted import QuotedBook
+from tailhedge.desk.state import Leg, State
+from tailhedge.desk.terms import Terms
+from tailhedge.errors import SpecError
+from tailhedge.hedging.book import Exposure
+from tailhedge.hedging.marker import Memory
+from tailhedge.hedging.marks import Marks
+from tailhedge.spec.part import suggest
+
+_TICK = 1 / 390
+"""In sessions, about a minute: no leg is marked nearer to its expiry than this."""
+
+
+class Marked(NamedTuple):
+    """Today's date on three paths: the last decision's quotes, then today's spot, then all of
+    today's quotes. The last decides, and their differences split the P&L."""
+
+    marks: Marks
+    legs: Exposure
+    """Each field has shape (legs, 3), like `skews`."""
+    skews: np.ndarray
+    alive: np.ndarray
+    basis: float
+    cash: float
+    new_trades: float
+    """What the legs added since the last decision gained on today's marks."""
+
+    def surviving(self, legs: list[Leg]) -> list[Leg]:
+        rows = zip(legs, self.skews[:, -1].tolist(), self.alive, strict=True)
+        return [{**leg, "skew": skew} for leg, skew, alive in rows if alive]
+
+    def settled(self, legs: list[Leg]) -> dict[str, float]:
+        return {legs[row]["name"]: own(self.legs.paid[row]) for row in np.flatnonzero(~self.alive)}
+
+
+def own(values: Any) -> float:
+    """The number on today's own path. Adding zero turns -0.0 into 0.0."""
+    return float(np.ravel(values)[-1]) + 0.0
+
+
+def mark(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> Marked:
+    legs, expiries = state["legs"], marking.expiry_clocks(terms, state)
+    alive, skews, basis = (
+        expiries > clock,
+        _skews(legs, inputs),
+        _basis(terms, state, inputs, clock),
+    )
+    quotes = {
+        "spot": np.array([state["spot"], inputs["spot"], inputs["spot"]]),
+        "volatility": np.array([state["volatility"], state["volatility"], inputs["volatility"]]),
+        "basis": np.array([state["basis"], basis, basis]),
+    }
+    # The engine deals the book on step 0, and pays a leg on the step of its expiry.
+    step = int(state["started"])
+
+    def step_of(expiry: Any) -> Any:
+        return step + np.maximum(expiry - clock, 0) / _TICK
+
+    settlement = _settlement(legs, alive, inputs, quotes["spot"])
+    book = QuotedBook.of(legs, step_of(expiries), skews, settlement, itemised=True)
+    date = marking.dates(terms, state, np.array(step), clock, expiries.max(initial=0), horizon=0)
+    held = clock - terms.clock(state["time"])
+    future = step_of(terms.calendar.close(state["expiry"] or ""))
+    marker = marking.marker(terms, state, book, date, _TICK, held, future)
+    before: Any = np.array([[state["spot"]], [state["price"]], [state["cash"]]])
+    memory, marks = marker.mark(Memory(before[0], before[1], before[2], ()), date, quotes)
+
+    cash, gain = 0.0, 0.0
+    if state["arrivals"]:
+        worth, gain = _arrivals(state, memory.legs)
+        cash = date.growth * (gain - worth)
+        marks = dataclasses.replace(marks, book_pnl=marks.book_pnl + cash)
+    return Marked(marks, memory.legs, skews, alive, basis, own(memory.cash + cash), gain)
+
+
+def _arrivals(state: State, legs: Exposure) -> tuple[np.ndarray, float]:
+    """What the new legs are worth on each path, and what they gained on their prices."""
+    total, gain = np.zeros(3), 0.0
+    for leg, worth in zip(state["legs"], legs.value + legs.paid, strict=True):
+        if leg["name"] in state["arrivals"]:
+            total += worth
+            if (price := state["arrivals"][leg["name"]]) is not None:
+                gain += own(worth) - leg["quantity"] * leg["multiplier"] * price
+    return total, gain
+
+
+def _skews(legs: list[Leg], inputs: dict[str, Any]) -> np.ndarray:
+    """A leg with no volatility of its own today keeps its ratio to the market's."""
+    skews = np.array([leg["skew"] for leg in legs], float)[:, None].repeat(3, axis=1)
+    rows = {leg["name"]: row for row, leg in enumerate(legs)}
+    for name, volatility in inputs.get("leg_volatilities", {}).items():
+        if name not in rows:
+            hint = suggest(name, list(rows)[:50]) if rows else "all have settled"
+            raise SpecError("leg_volatilities", f"the book has no live leg {name[:60]!r}; {hint}")
+        skews[rows[name], -1] = skew(f"leg_volatilities.{name}", volatility, inputs["volatility"])
+    return skews
+
+
+def _basis(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> float:
+    if "future_price" not in inputs:
+        return state["basis"]
+    if not state["expiry"]:
+        raise SpecError("future_price", "this desk hedges with the underlying, not a future")
+    fair = inputs["spot"] * terms.carry(state["expiry"], clock)
+    return near("future_price", inputs["future_price"], fair, "its cost-of-carry price") / fair
+
+
+def _settlement(
+    legs: list[Leg], alive: np.ndarray, inputs: dict[str, Any], spots: np.ndarray
+) -> np.ndarray | None:
+    if not (given := inputs.get("settlements")):
+        return None
+    prices = np.tile(spots, (len(legs), 1))
+    for day, price in given.items():
+        due = np.array([leg["expiry"] == day for leg in legs], bool) & ~alive
+        if not due.any():
+            raise SpecError("settlements", f"no leg that expires on {day} settles at this time")
+        prices[due, 1:] = near("settlements", price, inputs["spot"], "today's spot", factor=2)
+    return prices

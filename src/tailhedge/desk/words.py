@@ -1,0 +1,79 @@
+"""A decision's reasons and notes, in words. Replay compares its `causes`, not these."""
+
+from typing import Any
+
+from tailhedge.desk.policy import Validated
+from tailhedge.desk.state import State
+from tailhedge.desk.terms import Terms
+
+_ROLL_NOTICE = 5
+"""In sessions."""
+_FALLBACKS = {
+    "book_changed": "the policy was trained for another book; plain delta until `desk refit`",
+    "not_valid": "no policy has validated as well as plain delta, so this is plain delta",
+    "not_finite": "the policy's proposal is not finite, so this is plain delta",
+}
+
+
+def reasons(
+    live: Validated,
+    inputs: dict[str, Any],
+    outputs: dict[str, Any],
+    stages: tuple[float, float],
+    losses: dict[str, tuple[float, float]],
+) -> list[str]:
+    """One for each cause. `stages` is the position in whole lots, then within `max_position`."""
+    whole, held = stages
+
+    def explain(cause: str) -> str:
+        if cause in losses:
+            loss, limit = losses[cause]
+            fact = (
+                f"a loss of {loss:,.2f} has reached" if loss >= limit else "an earlier loss reached"
+            )
+            return f"{fact} the limit of {limit:,.12g}; plain delta until `desk resume`"
+        if cause in live.envelope._fields:
+            low, high = getattr(live.envelope, cause)
+            return (
+                f"{inputs[cause]:g} is outside the trained range, {low:.6g} to {high:.6g}, "
+                "so this is plain delta"
+            )
+        if cause == "max_position":
+            return f"the position is cut from {whole:,.12g} to {held:,.12g}"
+        if cause == "max_trade":
+            wanted = held - inputs["position"]
+            return f"the trade is cut from {wanted:,.12g} to {outputs['trade']:,.12g}"
+        return _FALLBACKS[cause]
+
+    return [f"{cause}: {explain(cause)}" for cause in outputs["causes"]]
+
+
+def notes(
+    terms: Terms,
+    state: State,
+    inputs: dict[str, Any],
+    outputs: dict[str, Any],
+    clock: float,
+    day: str,
+) -> list[str]:
+    """What a person should know that did not change the answer. `state` is the one before."""
+    calendar, found = terms.calendar, []
+    if calendar.session(day) is None:
+        found.append(f"{calendar.name} is closed on {day}, so the clock stands at the last close.")
+    if state["started"] and abs(inputs["position"] - state["expected"]) > 1e-9:
+        found.append(
+            f"The position is {inputs['position']:,.12g} where {state['expected']:,.12g} was "
+            "expected. Any change with no fill is taken at the last decision's price."
+        )
+    settled = {leg["expiry"] for leg in state["legs"] if leg["name"] in outputs["settled"]}
+    for expiry in sorted(settled - set(inputs.get("settlements", ()))):
+        found.append(
+            f"The legs of {expiry} settled at this spot, as no settlement price was given."
+        )
+    if expiry := state["expiry"] or "":
+        left = calendar.close(expiry) - clock
+        if left <= 0 and inputs["position"]:
+            found.append(f"The future expired on {expiry}: what is held settles with no trade.")
+        elif left <= _ROLL_NOTICE and any(leg["expiry"] > expiry for leg in state["legs"]):
+            found.append(f"The future expires on {expiry}, before the book does; `desk roll` it.")
+    return found
