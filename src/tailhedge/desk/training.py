@@ -34,6 +34,8 @@ from tailhedge.schedule import Schedule
 
 _SCENARIOS = {"quick": 16, "default": 48, "thorough": 128}
 """To tune the rule on. As many again watch the training, and twice as many validate."""
+_LEARNING_RATE = 0.01
+"""Lower than a run's, since each batch pulls toward a scenario of its own."""
 _SCALING_PATHS = 2048
 _FRESH_LEGS = 24
 _REUSED_LESSONS = 96
@@ -44,7 +46,8 @@ def fit(
     spec: DeskSpec, terms: Terms, state: State, incumbent: Validated | None, progress: Progress
 ) -> Validated:
     """A policy for the book and the market as the state has them, with its validation."""
-    recipe = spec.training.resolved(spec.policy, spec.risk)
+    recipe = spec.training.replace(learning_rate=spec.training.learning_rate or _LEARNING_RATE)
+    recipe = recipe.resolved(spec.policy, spec.risk)
     batch, count = recipe.batch or 0, _SCENARIOS[recipe.effort]
     unseen = (
         2 * count if spec.evaluation.paths is None else math.ceil(spec.evaluation.paths / batch)
