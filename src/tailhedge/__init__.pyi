@@ -18,6 +18,8 @@ from .backtesting.result import load_backtest as load_backtest
 from .backtesting.run import backtest as backtest
 from .backtesting.spec import BacktestSpec as BacktestSpec
 from .backtesting.spec import load_backtest_spec as load_backtest_spec
+from .calibration.run import Calibration as Calibration
+from .calibration.run import calibrate as calibrate
 from .contracts import Asian as Asian
 from .contracts import Barrier as Barrier
 from .contracts import Basket as Basket
@@ -80,6 +82,7 @@ from .markets import Vasicek as Vasicek
 from .report.agent.pages import agent_report as agent_report
 from .report.agent.pages import agent_sweep_report as agent_sweep_report
 from .report.backtest.page import backtest_report as backtest_report
+from .report.calibration import calibration_report as calibration_report
 from .report.hedge.run import hedge_report as hedge_report
 from .report.hedge.sweep import sweep_report as sweep_report
 from .risk import OCE as OCE

@@ -10,6 +10,7 @@ from tailhedge.cli import (
     agent,
     backtest,
     batch,
+    calibrate,
     desk,
     hedge,
     init,
@@ -35,6 +36,7 @@ app.command()(report.export)
 app.command()(sweep.sweep)
 app.command()(batch.batch)
 app.command()(backtest.backtest)
+app.command()(calibrate.calibrate)
 app.command()(price.price)
 app.command()(init.init)
 app.command()(inspect.inspect)

@@ -3,10 +3,11 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tailhedge.cli.reading import with_reading_options
 from tailhedge.figures import duration
 
 if TYPE_CHECKING:
@@ -17,53 +18,16 @@ if TYPE_CHECKING:
 _LISTED = 5
 
 
-def _setting(text: str, metavar: str | None = None, *flags: str) -> Any:
-    return typer.Option(
-        *flags, help=text, metavar=metavar, rich_help_panel="When the file is ambiguous"
-    )
-
-
+@with_reading_options
 def inspect(
     file: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file of prices.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    duplicates: Annotated[
-        Literal["first", "last"] | None, _setting("Which row to keep of a time given twice.")
-    ] = None,
-    day_first: Annotated[
-        bool | None,
-        _setting("Whether 01/02/2024 is in February.", None, "--day-first/--no-day-first"),
-    ] = None,
-    date_format: Annotated[str | None, _setting("The dates' strptime format.", "FORMAT")] = None,
-    decimal: Annotated[Literal[".", ","] | None, _setting("The decimal mark.")] = None,
-    time_column: Annotated[str | None, _setting("The column of dates.", "NAME")] = None,
-    close_column: Annotated[str | None, _setting("The column of closes.", "NAME")] = None,
-    adjusted: Annotated[bool, _setting("Take returns from the adjusted close, if any.")] = True,
-    symbol: Annotated[
-        str | None, _setting("The instrument to read, or * for every row.", "NAME")
-    ] = None,
-    symbol_column: Annotated[str | None, _setting("The column of symbols.", "NAME")] = None,
-    sheet: Annotated[str | None, _setting("The workbook's sheet.", "NAME")] = None,
-    separator: Annotated[str | None, _setting("What separates cells, or tab.", "CHAR")] = None,
-    encoding: Annotated[str | None, _setting("The text's encoding.", "NAME")] = None,
+    **reading: Any,
 ) -> None:
     """Show how a price file was read, and the distribution of its moves."""
     from tailhedge.data import read_prices
 
-    prices = read_prices(
-        file,
-        duplicates=duplicates,
-        day_first=day_first,
-        date_format=date_format,
-        decimal=decimal,
-        time_column=time_column,
-        close_column=close_column,
-        adjusted=adjusted,
-        symbol=symbol,
-        symbol_column=symbol_column,
-        sheet=sheet,
-        separator=separator,
-        encoding=encoding,
-    )
+    prices = read_prices(file, **reading)
     summary = _summarise(prices)
     if as_json:
         typer.echo(json.dumps(summary, indent=2))

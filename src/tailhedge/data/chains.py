@@ -70,8 +70,13 @@ def read_chain(
     table = read_table(source, is_chain_column, sheet=sheet, separator=separator, encoding=encoding)
     layout, rows = find_chain_layout(table), Rows(table)
     expiry = _days(table, layout.expiry, day_first, date_format)
+    # Totals and footnotes go, but a quote among the others under a faulty expiry is an error.
+    footer = np.arange(len(table)) > np.flatnonzero(~np.isnat(expiry)).max(initial=-1)
+    written = table.columns[layout.expiry].cast(pa.string()).to_pandas().str.contains(r"\d")
+    no_strike = np.isnan(_numbers(table, layout, layout.strike, decimal))
     rows.drop(
-        np.isnan(_numbers(table, layout, layout.strike, decimal)) & np.isnat(expiry), "no option"
+        np.isnat(expiry) & (no_strike | (footer & ~written.to_numpy(bool) & ~footer[0])),
+        "no option",
     )
     _refuse_short_lines(rows, max(layout.numeric))
 
@@ -161,6 +166,15 @@ def _title_date(table: Table, day_first: bool | None, given: datetime.date | Non
 def _check_quotes(table: Table, layout: ChainLayout, rows: Rows, frame: pd.DataFrame) -> None:
     if not (frame["expiry"] >= frame["date"]).any():
         raise InputError(f"{table.source} has no option that expires after its quote date.")
+    quoted = frame.query("bid > 0").sort_values(KEY)
+    if (quoted["bid"] > quoted["ask"]).mean() > 0.5:
+        raise InputError(f"{table.source} has bids above asks; check those columns' names.")
+    slopes = quoted.groupby(["date", "expiry", "sign"])["bid"].diff() * quoted["sign"]
+    if (slopes > 0).sum() > max(2, 3 * (slopes < 0).sum()):
+        raise InputError(
+            f"{table.source} has calls that gain with the strike, or puts that lose. Check which "
+            "columns or rows are the calls."
+        )
     if layout.symbol is not None:
         symbols = set(table.keep_rows(rows.kept).columns[layout.symbol].drop_null().to_pylist())
         spots = frame.groupby("date")["spot"].agg(["min", "max"])

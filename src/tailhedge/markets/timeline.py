@@ -124,7 +124,13 @@ def bars_per_year(times: np.ndarray) -> float:
     return float((len(times) - 1) * 365.25 / ((times[-1] - times[0]) / _DAY))
 
 
-def check_bars(bars: "Prices", source: str) -> None:
+def long_gaps(bars: "Prices") -> Any:
+    """Breaks that no holiday explains, by the first bar after each."""
+    gaps = bars.gaps()
+    return gaps[gaps > max(_LONGEST_GAP, 4 * (bars.spacing or _DAY))]
+
+
+def check_bars(bars: "Prices", source: str, gaps_allowed: bool = False) -> None:
     """Refuse prices that are too few, not above zero, never moving or broken by a long gap."""
     times = bars.frame.index
     if len(bars) < FEWEST_BARS:
@@ -134,9 +140,7 @@ def check_bars(bars: "Prices", source: str) -> None:
         )
     if not bars.log_returns().any():
         raise InputError(f"the price in {source} never moves; check which column was read")
-    gaps = bars.gaps()
-    gaps = gaps[gaps > max(_LONGEST_GAP, 4 * bars.spacing)]
-    if len(gaps):
+    if len(gaps := long_gaps(bars)) and not gaps_allowed:
         end, length = gaps.index[-1], gaps.iloc[-1]
         earlier = f", the last of {len(gaps):,}" if len(gaps) > 1 else ""
         raise InputError(

@@ -16,6 +16,11 @@ def time_values(transform: Transform, log_moneyness: np.ndarray, fineness: int =
     double in width every `fineness`, with the oscillating factor integrated exactly (Filon's
     method), since with little variance or time left the integrand lasts for millions of turns.
     """
+    return inversion(log_moneyness, fineness)(transform)
+
+
+def inversion(log_moneyness: np.ndarray, fineness: int = 2) -> Callable[[Transform], np.ndarray]:
+    """`time_values` for one set of strikes, ready for many transforms."""
     from scipy.special import spherical_jn
 
     edges = np.append(0, 2 ** (np.arange(-2 * fineness, 26 * fineness + 1) / fineness))
@@ -25,8 +30,12 @@ def time_values(transform: Transform, log_moneyness: np.ndarray, fineness: int =
     to_series = ((2 * order + 1) * 1j**order * legendre.legvander(nodes, order[-1])).T * weights
     k, u = log_moneyness[:, None, None], (centres + halves * nodes).ravel()
     waves = halves * np.exp(1j * k * centres) * (spherical_jn(order, k * halves) @ to_series)
-    integrals = (transform(u - 0.5j) / (u * u + 0.25)) @ waves.reshape(len(k), -1).T
-    return np.clip(1 - np.exp(abs(log_moneyness) / 2) * integrals.real / np.pi, 0, 1)
+
+    def invert(transform: Transform) -> np.ndarray:
+        integrals = (transform(u - 0.5j) / (u * u + 0.25)) @ waves.reshape(len(k), -1).T
+        return np.clip(1 - np.exp(abs(log_moneyness) / 2) * integrals.real / np.pi, 0, 1)
+
+    return invert
 
 
 def vanilla_value(transform: Transform, sign: int, forward: float, strike: float) -> float:

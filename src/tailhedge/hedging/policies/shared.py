@@ -1,11 +1,12 @@
 """The default learned hedge: one network for all dates that corrects the tuned rule."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
 import numpy as np
 from jax import Array
+from pydantic import Field
 
 from tailhedge.compute.arrays import namespace, rsqrt, squareplus
 from tailhedge.compute.layers import Layer, dense_layers, forward
@@ -24,7 +25,6 @@ from tailhedge.spec.part import runtime
 _CENTRE_STEP = 0.1
 _BAND_STEP = 0.02
 _WIDEST_START = 0.2
-_MAX_LOG_WIDENING = 4.0
 # The P&L input: its zero as a share of the rule's VaR, which training lowers, and its unit in
 # standard deviations of the rule's loss.
 _PNL_CENTRE = 0.9
@@ -54,6 +54,8 @@ class Shared(Policy):
     """Default: those that the problem needs."""
     max_correction: Positive = 0.5
     """How far the centre may be from the rule's, as a share of a full hedge."""
+    max_widening: Annotated[float, Field(gt=0, le=10)] = 4.0
+    """The log of the most by which the rule's band may be widened or narrowed."""
     full_hedge: tuple[NonNegative, ...] | None = None
     """The size of a full hedge in each instrument. Default: measured on training paths."""
     rule: Rule = runtime()
@@ -120,7 +122,7 @@ class Shared(Policy):
         """The correction as a share of its bound, and the log of the band's widening."""
         xp = namespace(inputs)
         shift, widening = xp.split(forward(self.layers, inputs, _smooth_relu), 2)
-        widening = _MAX_LOG_WIDENING * xp.tanh(widening / _MAX_LOG_WIDENING)
+        widening = self.max_widening * xp.tanh(widening / self.max_widening)
         trust = self.scales.trust * (view.share_left > 0)
         correction = xp.tanh(shift * _CENTRE_STEP / self.max_correction)
         return trust * correction, trust * (widening + self.scales.narrowing)

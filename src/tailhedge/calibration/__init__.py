@@ -1,0 +1,1 @@
+"""Fitting a market to prices or to an option chain."""

@@ -1,0 +1,224 @@
+"""Calibration: a file in, a market and the evidence for it out."""
+
+import dataclasses
+import datetime
+import inspect
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+import pandas as pd
+import tomli_w
+from pydantic import Field
+
+from tailhedge import storage
+from tailhedge.calibration.facts import Facts
+from tailhedge.calibration.heston import fit_heston
+from tailhedge.calibration.returns import FITS, Fitted
+from tailhedge.calibration.surface import Surface
+from tailhedge.data.chains import Chain, read_chain
+from tailhedge.errors import InputError, SpecError
+from tailhedge.history import MarkedHistory
+from tailhedge.markets import GARCH, Historical, Market
+from tailhedge.markets.timeline import Timeline, check_bars, long_gaps
+from tailhedge.spec.fields import Rate, Seed
+from tailhedge.spec.part import suggest
+
+KIND, FORMAT = "calibration", 1
+MODELS = (*FITS, "historical", "heston")
+_DIGITS = 6
+_CALENDARS = 12, 52, 252, 365
+
+
+class Options(MarkedHistory):
+    """The keywords of `calibrate`: those of a `[history]` table, and these."""
+
+    date: datetime.date | None = None
+    """A chain's quote date, if it lacks one or has several."""
+    rate: Rate | None = None
+    """Default: what a chain's calls and puts imply, or else 0."""
+    steps_per_year: Annotated[float, Field(ge=1, le=1e8)] | None = None
+    """Default: from the dates."""
+    keep_drift: bool = False
+    seed: Seed = 0
+    """Of the simulated returns that the real ones are compared with."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    market: Market
+    source: str
+    data: dict[str, Any]
+    """What was fitted to."""
+    notes: tuple[str, ...]
+    facts: Facts | None = None
+    """Of a fit to prices."""
+    smiles: pd.DataFrame | None = None
+    """Of a fit to a chain: each quote's `bid`, `market`, `ask` and `model` volatility."""
+
+    def to_toml(self) -> str:
+        """The `[market]` table, to put in a spec."""
+        return tomli_w.dumps({"market": self.market.to_table()})
+
+    def expiries(self) -> pd.DataFrame:
+        """Of a fit to a chain: each expiry's errors, and volatilities nearest the money."""
+        assert self.smiles is not None
+        quotes = self.smiles.assign(away=lambda x: (x["strike"] / x["forward"] - 1).abs())
+        groups = quotes.eval("square = (model - market) ** 2").sort_values("away").groupby("expiry")
+        firsts = {key: (key, "first") for key in ("years", "forward", "market", "model")}
+        table = groups.agg(quotes=("strike", "size"), **firsts, rmse=("square", "mean"))
+        return table.assign(rmse=table["rmse"] ** 0.5).set_axis(table.index.strftime("%Y-%m-%d"))
+
+    def summary(self) -> dict[str, Any]:
+        """What `tailhedge calibrate --json` prints."""
+        if self.facts is not None:
+            fit: dict[str, Any] = {k: fact._asdict() for k, fact in self.facts.figures.items()}
+        else:
+            errors = self.smiles.eval("model - market")  # type: ignore[union-attr]
+            fit = {
+                "rmse": float((errors**2).mean() ** 0.5),
+                "largest_error": float(errors.abs().max()),
+                "expiries": self.expiries().reset_index().to_dict("records"),
+            }
+        table = self.market.to_table()
+        table |= {k: x.isoformat() for k, x in table.items() if isinstance(x, datetime.date)}
+        return {
+            "market": table,
+            "source": self.source,
+            **self.data,
+            "fit": fit,
+            "notes": self.notes,
+        }
+
+    def save(self, out: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        with storage.writing(out, KIND, FORMAT, overwrite) as folder:
+            (folder / "market.toml").write_bytes(self.to_toml().encode())
+            storage.write_json(folder / "summary.json", self.summary())
+        return Path(out)
+
+    def __repr__(self) -> str:
+        return f"<Calibration: {self.market.tag} on {self.source}>"
+
+
+def calibrate(source: Any, model: str, **options: Any) -> Calibration:
+    """Fit `gbm`, `merton`, `garch` or `historical` to prices, or `heston` to an option chain.
+
+    `source` is a path or a frame. `options` are the keys of a `[history]` table (`start`, `end`,
+    `day_first` and so on), `date`, `rate`, `steps_per_year`, `keep_drift` and `seed`.
+    """
+    name = str(model).lower().replace("_", "-").removeprefix("gjr-")
+    if name not in MODELS:
+        raise SpecError("model", f"'{model}' cannot be calibrated; {suggest(name, MODELS)}")
+    given = Options.from_table(options)
+    chain_keys = {*inspect.signature(read_chain).parameters} - {"source"}
+    keys = {*vars(given)} - {"date", "prices", "sample"}
+    if name != "historical":
+        keys -= {"implied_volatility", "implied_volatility_scale"}
+    for key, default in vars(Options()).items():
+        usable = key in (chain_keys | {"rate", "seed"} if name == "heston" else keys)
+        if not usable and getattr(given, key) != default:
+            raise SpecError(key, f"this does not apply to the model '{name}'")
+    if name != "heston":
+        return _to_prices(source, name, given)
+    if not isinstance(source, Chain):
+        source = read_chain(source, **{key: getattr(given, key) for key in chain_keys})
+    return _to_chain(source, given)
+
+
+def _to_chain(chain: Chain, options: Options) -> Calibration:
+    surface = Surface.of(chain, options.date, options.rate)
+    (market, fitted), quotes, notes = fit_heston(surface), surface.quotes, list(surface.notes)
+    if len(chain.dates) > 1 and options.date is None:
+        notes.append(f"The file has {len(chain.dates)} days of quotes; --date picks another.")
+    if quotes["years"].max() < 2 * quotes["years"].min():
+        notes.append(
+            "The expiries are too alike to pin down mean_reversion and long_run_variance, so use "
+            "this market only for options of about that life."
+        )
+    reach = np.log(quotes["strike"] / quotes["forward"]) / quotes["market"] / quotes["years"] ** 0.5
+    if np.ptp(reach) < 1:
+        notes.append("The strikes are too near the money to pin down vol_of_vol and correlation.")
+    carried = surface.spot * np.exp((surface.rate - surface.dividend) * quotes["years"])
+    if (apart := (quotes["forward"] / carried - 1).abs().max()) > 0.002:
+        notes.append(
+            f"The smiles are fitted on the forwards that calls and puts imply. Those are up to "
+            f"{apart:.1%} from this market's, which has one rate and one yield."
+        )
+    data = {
+        "date": surface.date.isoformat(),
+        "quotes": {"listed": surface.listed, "no_bid": surface.no_bid, "fitted": len(quotes)},
+    }
+    smiles = quotes.assign(model=fitted)
+    return Calibration(_rounded(market), chain.source, data, tuple(notes), smiles=smiles)
+
+
+def _to_prices(source: Any, model: str, options: Options) -> Calibration:
+    try:
+        bars = options.read(source)
+    except SpecError as error:
+        raise SpecError(error.key.removeprefix("history."), error.problem) from None
+    check_bars(bars, bars.source, gaps_allowed=True)
+    gaps, times = long_gaps(bars), bars.frame.index
+    returns = bars.log_returns().drop(gaps.index).to_numpy()
+    years = (times[-1] - times[0] - gaps.sum()) / pd.Timedelta(days=365.25)
+    per_year = options.steps_per_year or _calendar(len(returns) / years)
+    if model == "historical":
+        market, notes = Fitted(_historical(source, options, per_year, bars))
+    else:
+        try:
+            market, notes = FITS[model](returns, 1 / per_year)
+        except SpecError as error:
+            raise InputError(
+                f"{bars.source} gives a {model} market out of range ({error}); its returns have a "
+                f"volatility of {returns.std() * per_year**0.5:.0%}, so check that they are prices"
+            ) from None
+    if len(gaps):
+        notes += (
+            f"Returns across gaps of weeks or months are left out: {len(gaps):,}, the last ending "
+            f"on {bars.iso(gaps.index[-1])}. --start leaves out what came before.",
+        )
+    drift = float(np.log1p(np.expm1(returns).mean()) * per_year)
+    kept = {"drift": drift} if options.keep_drift else {}
+    market = _rounded(
+        market.replace(spot=bars.frame["close"].iloc[-1], rate=options.rate or 0, **kept)
+    )
+    data = {
+        "returns": len(returns),
+        "first_date": bars.iso(times[0]),
+        "last_date": bars.iso(times[-1]),
+        "steps_per_year": per_year,
+        "drift": drift,
+    }
+    facts = Facts.of(_typical(market), returns, per_year, options.seed)
+    return Calibration(market, bars.source, data, notes, facts)
+
+
+def _calendar(per_year: float) -> float:
+    """The usual count, where the dates are within holidays of it."""
+    return float(next((n for n in _CALENDARS if abs(per_year / n - 1) < 0.05), round(per_year)))
+
+
+def _historical(source: Any, options: Options, per_year: float, bars: Any) -> Historical:
+    keys = {field.name: getattr(options, field.name) for field in dataclasses.fields(MarkedHistory)}
+    if isinstance(source, str | os.PathLike):
+        keys["prices"] = Path(source)
+    market = jax.tree.map(lambda x: x.resolve() if isinstance(x, Path) else x, Historical(**keys))
+    return market.fitted(Timeline.read(options, per_year, bars), 1 / per_year)
+
+
+def _typical(market: Market) -> Market:
+    """Started anywhere in its usual range, as the real history was, and not from today."""
+    if isinstance(market, Historical):
+        return market.replace(random_start=True)
+    return market.replace(variance=None) if isinstance(market, GARCH) else market
+
+
+def _rounded(market: Market) -> Market:
+    """So that the market is just what its printed table says."""
+    floats = {k: x for k, x in market.to_table().items() if isinstance(x, float) and k != "spot"}
+    rounded = {key: float(f"{value:.{_DIGITS}g}") for key, value in floats.items()}
+    if "gamma" in rounded:
+        rounded["gamma"] = max(rounded["gamma"], -rounded["alpha"])
+    return market.replace(**rounded)

@@ -1,0 +1,46 @@
+"""The flags that settle an ambiguous file, for every command that reads one."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def _setting(text: str, metavar: str | None = None, *flags: str) -> Any:
+    return typer.Option(
+        *flags, help=text, metavar=metavar, rich_help_panel="When the file is ambiguous"
+    )
+
+
+def _options(
+    *,
+    duplicates: Annotated[
+        Literal["first", "last"] | None, _setting("Which row to keep of a time given twice.")
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        _setting("Whether 01/02/2024 is in February.", None, "--day-first/--no-day-first"),
+    ] = None,
+    date_format: Annotated[str | None, _setting("The dates' strptime format.", "FORMAT")] = None,
+    decimal: Annotated[Literal[".", ","] | None, _setting("The decimal mark.")] = None,
+    time_column: Annotated[str | None, _setting("The column of dates.", "NAME")] = None,
+    close_column: Annotated[str | None, _setting("The column of closes.", "NAME")] = None,
+    adjusted: Annotated[bool, _setting("Take returns from the adjusted close, if any.")] = True,
+    symbol: Annotated[
+        str | None, _setting("The instrument to read, or * for every row.", "NAME")
+    ] = None,
+    symbol_column: Annotated[str | None, _setting("The column of symbols.", "NAME")] = None,
+    sheet: Annotated[str | None, _setting("The workbook's sheet.", "NAME")] = None,
+    separator: Annotated[str | None, _setting("What separates cells, or tab.", "CHAR")] = None,
+    encoding: Annotated[str | None, _setting("The text's encoding.", "NAME")] = None,
+) -> None:
+    """The keywords of `read_prices`."""
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these flags, in place of its last parameter, `**reading`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_options).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command

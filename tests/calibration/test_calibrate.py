@@ -1,0 +1,170 @@
+import datetime
+import json
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+import QuantLib as ql
+
+import tailhedge as th
+from tailhedge.calibration.facts import LAGS, _measure
+from tailhedge.calibration.returns import fit_merton
+
+BARS = 10_000
+HESTON = {
+    "variance": 0.03,
+    "mean_reversion": 1.2,
+    "long_run_variance": 0.06,
+    "vol_of_vol": 0.7,
+    "correlation": -0.65,
+}
+
+
+def prices(log_returns, frequency="B"):
+    dates = pd.date_range("1980-01-01", periods=len(log_returns) + 1, freq=frequency)
+    return pd.DataFrame({"date": dates, "close": 50 * np.exp(np.r_[0, np.cumsum(log_returns)])})
+
+
+@pytest.fixture(scope="module")
+def normal():
+    return np.random.default_rng(0).normal(0.0008, 0.3 / 252**0.5, BARS)
+
+
+@pytest.fixture(scope="module")
+def chain():
+    """Priced by QuantLib, at a rate of 4% and a yield of 1.5%, with two useless quotes."""
+    today = ql.Date(15, 3, 2024)
+    ql.Settings.instance().evaluationDate = today
+    rate, dividend = (
+        ql.YieldTermStructureHandle(ql.FlatForward(today, x, ql.Actual365Fixed()))
+        for x in (0.04, 0.015)
+    )
+    process = ql.HestonProcess(
+        rate, dividend, ql.QuoteHandle(ql.SimpleQuote(200)), *HESTON.values()
+    )
+    engine, rows = ql.AnalyticHestonEngine(ql.HestonModel(process)), []
+    for days in (30, 91, 365, 730):
+        for strike in range(160, 241, 10):
+            for kind in ("Call", "Put"):
+                payoff = ql.PlainVanillaPayoff(getattr(ql.Option, kind), strike)
+                option = ql.VanillaOption(payoff, ql.EuropeanExercise(today + days))
+                option.setPricingEngine(engine)
+                value = max(option.NPV(), 0)
+                rows.append(((today + days).ISO(), strike, kind, 0.99 * value, 1.01 * value))
+    rows += [("2024-04-14", 205, "Call", 0, 30), ("2024-04-14", 195, "Put", 0, 30)]
+    return pd.DataFrame(rows, columns=["expiry", "strike", "type", "bid", "ask"]).assign(spot=200)
+
+
+def test_gbm_has_the_sample_volatility_and_no_drift(normal):
+    result = th.calibrate(prices(normal), "gbm")
+    assert result.market.volatility == pytest.approx(normal.std(ddof=1) * 252**0.5, rel=1e-5)
+    assert result.market.spot == pytest.approx(50 * np.exp(normal.sum()))
+    assert result.market.drift is None
+    assert result.facts.figures["volatility"].matched
+
+
+def test_the_drift_is_kept_only_if_asked_for(normal):
+    market = th.calibrate(prices(normal), "gbm", keep_drift=True).market
+    assert market.drift == pytest.approx(252 * (normal.mean() + normal.var() / 2), rel=1e-3)
+
+
+def test_a_market_open_every_day_has_365_steps_a_year(normal):
+    result = th.calibrate(prices(normal, "D"), "gbm")
+    assert result.data["steps_per_year"] == 365
+    assert result.market.volatility == pytest.approx(normal.std() * 365**0.5, rel=1e-3)
+
+
+def test_a_return_across_a_long_gap_is_left_out(normal):
+    frame = prices(np.r_[normal[:500], 3.0, normal[500:]])
+    frame.loc[501:, "date"] += pd.Timedelta(weeks=20)
+    result = th.calibrate(frame, "gbm")
+    assert result.market.volatility == pytest.approx(normal.std(ddof=1) * 252**0.5, rel=1e-5)
+    assert "gaps" in result.notes[0]
+
+
+def test_merton_recovers_its_jumps_and_invents_none(normal):
+    generator = np.random.default_rng(1)
+    jumps = generator.poisson(5 / 252, 50_000)
+    returns = generator.normal(-0.05 * jumps, np.sqrt(0.15**2 / 252 + 0.03**2 * jumps))
+    market = fit_merton(returns, 1 / 252).market
+    found = market.volatility, market.jump_intensity, market.jump_mean, market.jump_std
+    assert found == pytest.approx((0.15, 5, -0.05, 0.03), rel=0.1)
+    assert fit_merton(normal, 1 / 252).market.jump_intensity == 0
+
+
+def test_garch_recovers_its_parameters_and_todays_variance():
+    variance, returns = 0.04, []
+    for shock in np.random.default_rng(2).standard_t(7, BARS) * (5 / 7) ** 0.5:
+        returns.append(np.log1p((variance / 252) ** 0.5 * shock))
+        variance = 0.04 * 0.03 + variance * (0.88 + (0.02 + 0.14 * (shock < 0)) * shock**2)
+    result = th.calibrate(prices(returns), "GJR-GARCH")
+    market = result.market
+    assert (market.alpha, market.gamma, market.beta) == pytest.approx((0.02, 0.14, 0.88), abs=0.025)
+    found = market.long_run_variance, market.degrees_of_freedom, market.variance
+    assert found == pytest.approx((0.04, 7, variance), rel=0.2)
+    assert result.facts.figures["clustering_1"].matched
+    assert not th.calibrate(prices(returns), "gbm").facts.figures["clustering_1"].matched
+
+
+def test_the_statistics_agree_with_pandas(normal):
+    series, found = pd.Series(normal**3), _measure(normal[None] ** 3, 252)
+    assert found["skewness"] == pytest.approx(series.skew(), rel=1e-3)
+    assert found["excess_kurtosis"] == pytest.approx(series.kurt(), rel=1e-3)
+    sizes = series.abs()
+    assert found["clustering"][0] == pytest.approx([sizes.autocorr(k) for k in LAGS], abs=1e-3)
+    assert found["leverage_1"] == pytest.approx(series.shift().corr(sizes), abs=1e-3)
+
+
+def test_heston_recovers_quantlibs_parameters_and_carry(chain):
+    result = th.calibrate(chain, "heston", date=datetime.date(2024, 3, 15))
+    found = {key: getattr(result.market, key) for key in (*HESTON, "rate", "dividend")}
+    assert found == pytest.approx(HESTON | {"rate": 0.04, "dividend": 0.015}, rel=0.002)
+    assert result.summary()["fit"]["rmse"] < 1e-5
+    assert not result.smiles["strike"].isin([195, 205]).any()
+    assert len(th.calibration_report(result).charts["Smiles"].panels) == 4
+
+
+def test_a_chain_with_no_spot_takes_it_from_parity(chain):
+    market = th.calibrate(chain.drop(columns="spot"), "heston", date="2024-03-15").market
+    assert market.spot == pytest.approx(200, rel=1e-6)
+
+
+def test_the_command_prints_a_table_that_a_spec_takes(command, normal, tmp_path):
+    prices(normal).to_csv("prices.csv", index=False)
+    code, printed, _ = command("calibrate", "prices.csv", "--model", "gbm", "--out", "fit")
+    table = tomllib.loads(printed)
+    assert code == 0
+    assert th.Market.from_table(table["market"]) == th.calibrate("prices.csv", "gbm").market
+    assert json.loads((tmp_path / "fit" / "summary.json").read_text())["market"] == table["market"]
+    assert "Tails, clustering and leverage" in (tmp_path / "fit" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("prices.csv --model garsh", "did you mean 'garch'"),
+        ("prices.csv --model heston", "not an option chain"),
+        ("prices.csv --model gbm --end 1980-03-01", "too little history"),
+        ("prices.csv --model gbm --start yesterday", "start: should be a valid date"),
+        ("prices.csv --model gbm --date 2024-03-15", "date: this does not apply"),
+        ("prices.csv --model gbm --rate 5", "write 0.05 for 5%"),
+        ("chain.csv --model gbm", "is an option chain"),
+        ("chain.csv --model heston", "--date"),
+        ("chain.csv --model heston --date 2026-03-15", "0 usable quotes"),
+    ],
+)
+def test_bad_input_is_refused_by_its_cause(command, normal, chain, tmp_path, arguments, message):
+    prices(normal[:300]).to_csv("prices.csv", index=False)
+    chain.to_csv("chain.csv", index=False)
+    code, printed, error = command("calibrate", *arguments.split(), "--out", "fit")
+    assert (code, printed) == (2, "")
+    assert message in error
+    assert not (tmp_path / "fit").exists()
+
+
+def test_a_real_chain_is_fitted_within_a_point(shared):
+    file = shared / "data" / "chains" / "spx_full_chain_2025_01_29.csv"
+    result = th.calibrate(file, "heston", date="2025-01-29")
+    assert result.summary()["fit"]["rmse"] < 0.01
+    assert -0.9 < result.market.correlation < -0.5

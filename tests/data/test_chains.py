@@ -1,0 +1,121 @@
+import datetime
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tailhedge import InputError, read_chain
+
+LONG = """\
+underlying,underlying_last,type,expiration,quotedate,strike,bid,ask
+XYZ,1250.5,call,03/15/2024,02/13/2024,1200,62.1,63.4
+XYZ,1250.5,put,03/15/2024,02/13/2024,1200,9.05,9.55
+XYZ,1250.5,call,03/15/2024,02/13/2024,1300,8.25,9.1
+XYZ,1250.5,put,03/15/2024,02/13/2024,1300,0,56.6
+"""
+WIDE = """
+Made-up Index,Last: 1250.5,Change:  3.5
+"Date: February 13, 2024, 7:32 PM EST",Bid: 1250.1,Ask: 1250.9
+Expiration Date,Calls,Last Sale,Bid,Ask,Strike,Puts,Last Sale,Bid,Ask
+Fri Mar 15 2024,XYZ240315C01200000,62.5,62.1,63.4,1200.00,XYZ240315P01200000,9.3,9.05,9.55
+Fri Mar 15 2024,XYZ240315C01300000,8.5,8.25,9.1,1300.00,XYZ240315P01300000,55,0,56.6
+"""
+PREFIXED = """\
+[QUOTE_DATE];[EXPIRE_DATE];[P_BID];[P_ASK];[STRIKE];[C_BID];[C_ASK];[UNDERLYING_LAST]
+13.02.2024;15.03.2024;0;56,6;1300;8,25;9,1;1250,5
+
+13.02.2024;15.03.2024;9,05;9,55;1200;62,1;63,4;1250,5
+Total;;9,05;66,15;2500;70,35;72,5;2501
+"""
+QUOTES = [[1200, -1, 9.05, 9.55], [1200, 1, 62.1, 63.4], [1300, -1, 0, 56.6], [1300, 1, 8.25, 9.1]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "chain.csv").write_text(text)
+        return read_chain(tmp_path / "chain.csv", **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LONG,
+        LONG.upper().replace(",CALL,", ",C,").replace(",PUT,", ",P,"),
+        WIDE,
+        WIDE.replace('"Date: February 13, 2024, 7:32 PM EST"', "Date: 13 February 2024 at 22:26"),
+        PREFIXED,
+    ],
+)
+def test_every_layout_gives_the_same_quotes(read, text):
+    frame = read(text).frame
+    assert frame[["strike", "sign", "bid", "ask"]].to_numpy().tolist() == QUOTES
+    shared = frame[["date", "expiry", "spot"]].drop_duplicates().to_numpy().tolist()
+    assert shared == [[pd.Timestamp("2024-02-13"), pd.Timestamp("2024-03-15"), 1250.5]]
+
+
+def test_a_frame_reads_like_its_file(read, tmp_path):
+    from_file = read(LONG).frame
+    pd.testing.assert_frame_equal(read_chain(pd.read_csv(tmp_path / "chain.csv")).frame, from_file)
+
+
+def test_two_sided_quotes_need_a_bid_and_keep_the_tightest_repeat(read):
+    repeats = "XYZ,1250.5,call,03/15/2024,02/13/2024,1200,62.5,62.9\n"
+    crossed = "XYZ,1250.5,call,03/15/2024,02/13/2024,1400,1.5,1.2\n"
+    quotes = read(LONG + repeats + crossed).two_sided()
+    assert quotes["mid"].tolist() == pytest.approx([9.3, 62.7, 8.675])
+
+
+def test_a_chain_with_no_date_takes_one(read):
+    undated = LONG.replace(",quotedate", "").replace(",02/13/2024", "")
+    with pytest.raises(InputError, match="--date"):
+        read(undated)
+    assert read(undated, date=datetime.date(2024, 2, 1)).dates == [datetime.date(2024, 2, 1)]
+    with pytest.raises(InputError, match="no option that expires after"):
+        read(undated, date=datetime.date(2025, 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,close\n2024-01-02,5\n2024-01-03,6\n", "not an option chain.*strike"),
+        (LONG.replace("62.1", "abc"), "line 2: 'abc' in 'bid' is not a price"),
+        (LONG.replace("62.1", "-62.1"), "line 2: '-62.1' in 'bid'"),
+        (LONG.replace("put,03/15", "put,03/35", 1), "line 3: '03/35/2024' in 'expiration'"),
+        (LONG.replace("put", "pot", 1), "line 3: 'pot' in 'type'"),
+        (LONG.replace(",9.05,9.55", ",9.55"), "line 3 has 7 cells"),
+        (LONG.replace("bid,ask", "ask,bid"), "bids above asks"),
+        (LONG.replace("type,", "note,"), "which quotes are calls"),
+        (LONG.replace("XYZ,1250.5,put", "ABC,80,put"), "several underlyings"),
+    ],
+)
+def test_a_faulty_chain_is_refused_by_its_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_calls_and_puts_swapped_are_refused():
+    strikes = np.arange(90.0, 111, 5)
+    quotes = {"strike": strikes, "bid": 120 - strikes, "ask": 121 - strikes}
+    frame = pd.DataFrame(quotes).assign(type="put", expiry="2024-03-15", date="2024-02-13")
+    with pytest.raises(InputError, match="calls that gain with the strike"):
+        read_chain(frame)
+
+
+def test_real_chains(shared):
+    expected = json.loads((shared / "data" / "expected.json").read_text())
+    chains = {name: facts for name, facts in expected.items() if name.startswith("chains/")}
+    assert chains
+    for name, facts in chains.items():
+        date = datetime.date.fromisoformat(facts["first_date"]) if "full" in name else None
+        chain = read_chain(shared / "data" / name, date=date)
+        ends = chain.frame.iloc[[0, -1]]
+        assert chain.rows == facts["rows"]
+        assert [str(day.date()) for day in ends["date"]] == [
+            facts["first_date"],
+            facts["last_date"],
+        ]
+        assert ends["spot"].tolist() == [facts["first_close"], facts["last_close"]]
