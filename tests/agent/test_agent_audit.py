@@ -48,6 +48,11 @@ def test_the_suggestions_revive_a_dead_term_and_balance_the_bonus(dead, ar1):
     assert revived.alerts == []
 
 
+def test_with_no_bonus_the_suggested_penalty_cancels_the_cost_that_holding_saves(ar1):
+    audit = th.audit_agent(prices=ar1(), costs=th.Costs(0.0002))
+    assert audit.suggested_weight == pytest.approx(2 * 0.0002 / 0.4, rel=0.01)
+
+
 @pytest.mark.parametrize(("times", "dominant"), [(9.9, False), (10.1, True)])
 def test_a_term_over_ten_times_pnl_is_dominant(shaped, ar1, times, dominant):
     weight = times * training_sizes(ar1()).mean() / 0.4

@@ -73,6 +73,19 @@ def test_scores_match_a_ledger_by_hand_and_unshaped_rewards_sum_to_them(
     assert rewards.sum() == pytest.approx(scores["learned"].net_return, rel=1e-5)
 
 
+@pytest.mark.parametrize("reluctance", [0, 0.8, 1.4])
+def test_playing_in_lanes_is_playing_in_order(
+    plain_run, plain, dataset, ar1, monkeypatch, reluctance
+):
+    data, network = dataset(ar1(0.5), plain), jax.tree.map(np.copy, plain_run.trader.network)
+    network.layers[-1].bias[HOLD] += reluctance
+    in_lanes = play(network, data.environment, data.spans.test)
+    monkeypatch.setattr("tailhedge.agent.play.LANES", 1)
+    in_order = play(network, data.environment, data.spans.test)
+    assert in_order.position.any()
+    np.testing.assert_array_equal(in_lanes.position, in_order.position)
+
+
 def test_shaping_stays_out_of_the_score(forced_run):
     held, moves = forced_run.bars[["position", "move"]].to_numpy().T
     score = forced_run.strategies["learned"].net_return

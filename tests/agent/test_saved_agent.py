@@ -23,7 +23,7 @@ def test_it_follows_the_latest_bar(plain_run, bars, last, action, trade):
 @pytest.mark.parametrize(
     ("count", "step", "position", "message"),
     [
-        (8, "min", 0, "has 8 bars, and this agent needs 9"),
+        (8, "min", 0, "needs 9 bars, and the frame has 8"),
         (20, "D", 0, "1 day apart, and this agent was trained on bars 1 minute apart"),
         (20, "min", 2, "outside this agent's range"),
         (20, "min", float("nan"), "outside this agent's range"),

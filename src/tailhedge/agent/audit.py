@@ -109,7 +109,7 @@ class AgentAudit:
             for term, signal in zip(env.terms, probed.signal, strict=True)
         }
         rate = float(reaches(sizes[training], threshold).mean())
-        weights = _hold_weights(reward.hold_reward or 0.0, rate, pnl_size)
+        weights = _hold_weights(reward.hold_reward or 0.0, rate, pnl_size, data.trade_cost)
         for name in weights.keys() & terms.keys():
             terms[name] = dataclasses.replace(terms[name], suggested_weight=weights[name])
         by_span = {name: _by_span(data, flags) for name, flags in active.items()}
@@ -218,13 +218,14 @@ def _audit_term(term: RewardTerm, signal: np.ndarray, pnl: float, threshold: flo
     )
 
 
-def _hold_weights(bonus: float, rate: float, pnl: float) -> dict[str, float]:
-    """The penalty that cancels the bonus on average or, with no bonus, is as large as P&L."""
+def _hold_weights(bonus: float, rate: float, pnl: float, cost: float) -> dict[str, float]:
+    """The penalty that on average cancels HOLD's advantage: its bonus, or else the cost saved."""
     if not 0 < rate < 1:
         return {BONUS: bonus, PENALTY: bonus or pnl}
     if bonus * (1 - rate) > DOMINANT * pnl:
         bonus = pnl / (1 - rate)
-    return {BONUS: bonus, PENALTY: (bonus * (1 - rate) or pnl) / rate}
+    advantage = bonus * (1 - rate) or min(max(cost, pnl / 10), pnl)
+    return {BONUS: bonus, PENALTY: advantage / rate}
 
 
 def _by_span(data: Dataset, flags: np.ndarray) -> dict[str, float]:
@@ -267,6 +268,8 @@ def _alerts(audit: AgentAudit, term: RewardTerm) -> list[Alert]:
             if name in (PENALTY, BONUS)
             else ""
         )
+        if not audit.largest_move:
+            fix = " The price never moves in the training span; check the file."
         alerts.append(dataclasses.replace(alert, message=alert.message + fix))
     if found.dominant:
         times = f"{found.size_to_pnl:,.0f} times the size of" if found.size_to_pnl else "all but"

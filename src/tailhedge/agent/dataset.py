@@ -8,12 +8,13 @@ import jax
 import numpy as np
 import pandas as pd
 
-from tailhedge.agent.environment import Environment, Span, Tape
+from tailhedge.agent.environment import Environment, Span, Tape, book
 from tailhedge.agent.features import Scaling, bars_needed, count_features, scaled_features
 from tailhedge.agent.spec import AgentEvaluation, AgentSpec
 from tailhedge.agent.thresholds import reaches
 from tailhedge.compute.memory import require_memory
 from tailhedge.data import Prices
+from tailhedge.data.wording import count
 from tailhedge.errors import InputError
 
 MAX_BARS = 8_000_000
@@ -83,6 +84,15 @@ class Dataset:
         ends = np.asarray(self.environment.tape.ends)
         return Tape(None, self.moves, None, ends, self.closes).at(span.rows)
 
+    @property
+    def trade_cost(self) -> float:
+        """The mean cost, on training bars, of a BUY from the shortest position."""
+        span, rule = self.spans.training, self.spec.agent.position_rule
+        target = np.full(span.size, rule.stride - rule.limit)
+        return float(
+            book(self.spec.costs, -rule.limit, target, self.exact(span), False).costs.mean()
+        )
+
     def describe(self, span: Span) -> dict[str, int | str]:
         first, last = map(self.prices.iso, self.times[[span.start, span.stop - 1]])
         return {"bars": span.size, "first": first, "last": last}
@@ -122,7 +132,7 @@ def _check_spans(spec: AgentSpec, prices: Prices, spans: Spans) -> None:
         needed = FEWEST_MOVES + warm_up * (span is spans.training)
         if span.size < needed:
             raise InputError(
-                f"{prices.source} has {len(prices):,} bars, which leaves {span.size} in the {name} "
-                f"span, where {needed} are needed; use more bars, or a smaller agent.window, "
-                "agent.lag or evaluation.folds"
+                f"{prices.source} has {count(len(prices), 'bar')}, which leaves {span.size} in the "
+                f"{name} span, where {needed} are needed; use more bars, or a smaller "
+                "agent.window, agent.lag or evaluation.folds"
             )

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tailhedge.agent.alerts import TAKEOVER, Alert
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.environment import book
 from tailhedge.agent.play import Play
 from tailhedge.agent.scoring import Record
 from tailhedge.bootstrap import FEWEST
@@ -43,7 +42,6 @@ def _linear_positions(data: Dataset) -> np.ndarray:
     ridge = 1e-3 * len(moves) * np.eye(inputs.shape[1])
     slopes = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ moves.astype(np.float32))
     forecast = features[spans.validation.rows] @ slopes
-    limit, bars = data.spec.agent.max_position, data.exact(spans.validation)
-    cost = book(data.spec.costs, 0.0, np.full(len(forecast), limit), bars, False).costs
-    side = np.where(limit * np.abs(forecast) > cost, np.sign(forecast), np.nan)
-    return limit * pd.Series(side).ffill().fillna(0).to_numpy()
+    rule = data.spec.agent.position_rule
+    side = np.where(rule.stride * np.abs(forecast) > data.trade_cost, np.sign(forecast), np.nan)
+    return rule.limit * pd.Series(side).ffill().fillna(0).to_numpy()

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tailhedge.agent.actions import ACTIONS, best
+from tailhedge.agent.actions import ACTIONS, HOLD, best
 from tailhedge.agent.environment import Environment, Span, State
 from tailhedge.agent.network import QNetwork
 from tailhedge.compute.jit import compiled
@@ -38,7 +38,7 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
 
     One bar at a time is slow. So the span is cut into lanes that are played side by side, each
     from a guess at its opening state, until each opens as the one before it closed. That is the
-    same as playing in order, and takes two passes for a policy that soon forgets its start.
+    same as playing in order, and usually takes two or three passes.
     """
     # A round length lets spans of nearly the same size share a program.
     length = 4 * math.ceil(span.size / LANES / 4)
@@ -54,6 +54,10 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
             opening,
             closing,
         )
+        # A lane that only held will most likely hold whatever position it is handed next.
+        idle = (record.action == HOLD).all(axis=0) & (closing.position == opening.position)
+        for lane in np.flatnonzero(idle[:-1]):
+            handed.position[lane + 1] = handed.position[lane]
         if all(map(np.array_equal, handed, opening)):
             return Play(*(lanes.T.ravel()[: span.size] for lanes in record))
         opening = handed

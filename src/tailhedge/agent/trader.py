@@ -99,7 +99,7 @@ class Trader:
     def _check(self, bars: Prices) -> None:
         needed = bars_needed(self.spec.agent.features, self.spec.agent.window)
         if len(bars) < needed:
-            raise InputError(f"{bars.source} has {len(bars)} bars, and this agent needs {needed}")
+            raise InputError(f"this agent needs {needed} bars, and {bars.source} has {len(bars)}")
         spacing = bars.spacing.total_seconds() if bars.spacing else self.spacing
         if not 2 / 3 < spacing / self.spacing < 3 / 2:
             raise InputError(
