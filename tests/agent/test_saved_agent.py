@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import tailhedge as th
@@ -39,3 +41,13 @@ def test_changed_weights_are_refused(plain_run, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
     with pytest.raises(InputError, match="has changed since it was saved"):
         th.load_agent(tmp_path)
+
+
+def test_an_agent_saved_in_format_1_opens_acts_and_reports(bars):
+    run = th.load_agent(Path(__file__).parent / "stored" / "format-1")
+    assert run.strategies["learned"].net_return == pytest.approx(0.0121274169)
+    decision = run.act(bars([100, 100.1, 100.2] * 10), position=-1, recent=["sell"])
+    assert (decision.action, decision.trade) == ("buy", 2)
+    expected = {"hold": 0.001161985, "buy": 0.001686040, "sell": None}
+    assert decision.q_values == pytest.approx(expected, rel=1e-4)
+    assert "0.0121" in th.agent_report(run).html()

@@ -29,7 +29,7 @@ def holding_alerts(data: Dataset, validation: Play) -> Iterator[Alert]:
         "a linear forecast from the same features beats flat and long by more than noise."
     )
     if validation.shares["hold"] < TAKEOVER:
-        message += " Expect the agent's trades to do no more than pay costs."
+        message += " The agent's trades are not shown to cover their costs there."
     elif len(data.environment.terms) == 1:
         message += " So the high share of HOLD is no fault."
     yield Alert("holding_is_best", "", "note", message)
