@@ -149,9 +149,9 @@ class Book(eqx.Module):
         """`sample` gives that many risk-neutral paths, with dates first and paths last."""
         groups: dict[Any, list[Holding]] = {}
         first = opening_state(problem.market, problem.schedule)
-        for index, leg in enumerate(problem.book):
+        for index, (leg, expiry) in enumerate(zip(problem.book, problem.expiries, strict=True)):
             with under(f"book.{index}"):
-                holding = _holding(leg, problem, first, sample)
+                holding = _holding(leg, expiry, problem, first, sample)
             groups.setdefault(_likeness(holding) or index, []).append(holding)
         singles = [holding for group in groups.values() if len(group) < 3 for holding in group]
         large = (group for group in groups.values() if len(group) >= 3)
@@ -244,8 +244,10 @@ def opening_state(market: Market, schedule: Schedule) -> State:
     return {name: np.asarray(value, float)[..., None] for name, value in state.items()}
 
 
-def _holding(leg: Leg, problem: Problem, first: State, sample: Callable[[int], State]) -> Holding:
-    market, dt, expiry = problem.market, problem.schedule.dt, problem.expiry(leg)
+def _holding(
+    leg: Leg, expiry: int, problem: Problem, first: State, sample: Callable[[int], State]
+) -> Holding:
+    market, dt = problem.market, problem.schedule.dt
     weights = leg.underlying(market.assets)
     if leg.needs_positive and not market.positive:
         raise SpecError(

@@ -69,10 +69,10 @@ def opening_exposure(problem: Problem, marker: Marker, *names: str) -> list[np.n
 
 def _by_formula(problem: Problem) -> float | None:
     total = 0.0
-    for leg in problem.book:
+    for leg, expiry in zip(problem.book, problem.expiries, strict=True):
         if not (isinstance(leg, Vanilla) and leg.plain):
             return None
-        terms = leg.sign, leg.strike, problem.expiry(leg), problem.schedule, leg.asset
+        terms = leg.sign, leg.strike, expiry, problem.schedule, leg.asset
         if (price := problem.market.vanilla_price(*terms)) is None:
             return None
         total -= leg.quantity * leg.multiplier * price

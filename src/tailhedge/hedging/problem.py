@@ -34,16 +34,16 @@ class Problem(Part):
         steps, assets = self.schedule.steps, self.market.assets
         if not self.hedges:
             object.__setattr__(self, "hedges", tuple(Spot(asset=a) for a in range(assets)))
-        for index, leg in enumerate(self.book):
+        for index, (leg, expiry) in enumerate(zip(self.book, self.expiries, strict=True)):
             with under(f"book.{index}"):
-                if self.expiry(leg) > steps and not (leg.exact and self.market.marks_open_legs):
+                if expiry > steps and not (leg.exact and self.market.marks_open_legs):
                     raise SpecError(
                         "expiry",
                         f"step {leg.expiry} is after the horizon (schedule.steps = {steps}), and "
                         "this leg has no true price there to be marked at",
                     )
                 leg.underlying(assets)
-                leg.check_expiry(self.expiry(leg))
+                leg.check_expiry(expiry)
         for index, hedge in enumerate(self.hedges):
             with under(f"hedges.{index}"):
                 hedge.last_step(self.schedule)
@@ -58,6 +58,11 @@ class Problem(Part):
 
     def expiry(self, leg: Leg) -> int:
         return self.schedule.steps if leg.expiry is None else leg.expiry
+
+    @property
+    def expiries(self) -> list[int]:
+        """Of each leg. Equinox walks the whole book to bind a method, so loops use this."""
+        return list(map(self.expiry, self.book))
 
     @property
     def series(self) -> tuple[str, ...]:
