@@ -93,10 +93,12 @@ class Training(Part):
         wanted = min(effort.tail_paths / risk.thinnest_share, max(4096, 8 / risk.thinnest_share))
         batch = min(max(2 ** math.ceil(math.log2(wanted)), 256), 8192)
         iterations = min(effort.iterations, effort.paths // batch) * (3 if ranged else 1)
+        # Scenarios pull different ways from batch to batch, which a lower rate averages out.
+        rate = effort.learning_rate * (0.4 if ranged else 1)
         defaults = {
             "iterations": None if self.epochs else iterations,
             "batch": batch,
-            "learning_rate": effort.learning_rate if policy.decays else 0.005,
+            "learning_rate": rate if policy.decays else 0.005,
             "decay": policy.decays,
             "tail_guard": effort.guard * risk.guard,
             "split": self.paths and _SPLIT,
