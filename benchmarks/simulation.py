@@ -3,7 +3,6 @@
 Both work in float32 on every core. The first call, in which ours compiles, is left out.
 """
 
-import statistics
 import timeit
 from functools import partial
 
@@ -12,7 +11,6 @@ from harness import parser, peer, row, table
 import tailhedge as th
 
 SIZES = [(100_000, 30), (16_000, 250)]
-REPEAT = 3
 MARKETS = {
     th.GBM(1.0, volatility=0.2): ("BrownianStock", {}),
     th.Heston(
@@ -39,13 +37,14 @@ MARKETS = {
 def seconds(market: th.Market, paths: int, steps: int) -> float:
     draw = partial(th.simulate, market, th.Schedule(steps), paths)
     draw()
-    return statistics.median(timeit.repeat(draw, number=1, repeat=REPEAT))
+    calls, total = timeit.Timer(draw).autorange()
+    return total / calls
 
 
 if __name__ == "__main__":
     python = parser(__doc__, peers=True).parse_args().peers
     markets = {market.tag: theirs for market, theirs in MARKETS.items()}
-    job = {"markets": markets, "sizes": SIZES, "repeat": REPEAT}
+    job = {"markets": markets, "sizes": SIZES}
     rival = peer(python, "pfhedge_simulate.py", job).json
     table(
         "ours, pfhedge's, ratio", *(f"{paths:,} paths of {steps} steps" for paths, steps in SIZES)

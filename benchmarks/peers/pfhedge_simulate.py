@@ -1,7 +1,6 @@
 """Time pfhedge's simulation of each market at each size."""
 
 import json
-import statistics
 import sys
 import timeit
 from functools import partial
@@ -20,5 +19,6 @@ for name, (model, terms) in job["markets"].items():
         draw = partial(stock.simulate, n_paths=paths, time_horizon=steps / 252 - 1e-9)
         draw()
         assert stock.spot.shape == (paths, steps + 1)
-        seconds[name].append(statistics.median(timeit.repeat(draw, number=1, repeat=job["repeat"])))
+        calls, total = timeit.Timer(draw).autorange()
+        seconds[name].append(total / calls)
 print(json.dumps(seconds))

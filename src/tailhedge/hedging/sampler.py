@@ -1,5 +1,6 @@
 """Drawing paths in blocks, so that memory does not grow with their number."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -92,7 +93,8 @@ class Sampler:
             order = order[paths:]
 
 
-@compiled
+# Blocks are drawn side by side, so splitting each between threads only adds waiting.
+@functools.partial(compiled, xla_disable_hlo_passes="cpu-parallel-task-assigner")
 def _simulate(
     market: Market, key: Array, schedule: Schedule, paths: int, series: tuple[str, ...]
 ) -> Paths:
