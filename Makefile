@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint wheel peers
 
 run: .venv/installed
 	$(BIN)/tailhedge run
@@ -14,6 +14,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel:
+	PYTHON=$(PYTHON) tools/check_install.sh
+
+# For the benchmarks. pfhedge needs an older NumPy, so the peers get their own environment.
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers/requirements.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
