@@ -2,8 +2,6 @@
 from that past bear them out."""
 
 import dataclasses
-import functools
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -23,14 +21,16 @@ from tailhedge.studies.sample import Sample
 from tailhedge.studies.spec import Spec
 
 CONVINCING = 2.5
-"""The `consistency` at which a gain is taken as real."""
+"""The `consistency` at which the rule's shifts are kept in full."""
 LINKED = 0.3
 """A correlation of implied volatility with returns beyond which shifts need no other evidence."""
 VALIDATION_SHARE = 0.35
 FEWEST_VALIDATION_EPISODES = 24
 """End to end. On a shorter span no network is tried."""
-TRUSTS = 0.25, 0.5
-"""The shares of the network's correction that are candidates."""
+TRUSTS = {0.25: 0.0, 0.5: 1.0, 1.0: 3.0}
+"""The shares of the network's correction that are candidates, and the consistency each needs."""
+WORST_MARGIN = 0.05
+"""By this share a candidate's worst loss may exceed the greater of delta's and the rule's."""
 
 
 class Shrinkage(NamedTuple):
@@ -43,13 +43,24 @@ class Shrinkage(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A share of the network's correction, on the validation episodes."""
+    """A share of the network's correction, on the validation episodes. With none, the rule."""
 
     trust: float
     risk: float
     worst: float
     consistency: float
-    """Against the rule, which is the candidate with a trust of 0."""
+    """Of its gain over the rule."""
+    passed: bool
+
+
+class Validation(NamedTuple):
+    first: int
+    """The bar on which the span begins."""
+    candidates: tuple[Candidate, ...]
+
+    @property
+    def trust(self) -> float:
+        return min((c for c in self.candidates if c.passed), key=lambda c: c.risk).trust
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -58,37 +69,29 @@ class Learned:
     shrinkage: Shrinkage
     trust: float | None = None
     """The share of the correction that is applied. None for a policy not built on the rule."""
-    validation_start: int | None = None
-    """The first bar of the validation span."""
-    candidates: tuple[Candidate, ...] = ()
+    validation: Validation | None = None
 
 
 def learn(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> Learned:
     """Try the network on the early past and judge it on the rest; then fit on all of the past."""
     if not isinstance(spec.policy, Shared):
         return _fit(spec, past, room, progress)
-    split, trust = round(len(past) * (1 - VALIDATION_SHARE)), 0.0
-    if len(past) - split < FEWEST_VALIDATION_EPISODES * spec.schedule.steps:
-        trial, validation = None, {}
-    else:
+    split, trial, validation = round(len(past) * (1 - VALIDATION_SHARE)), None, None
+    if len(past) - split >= FEWEST_VALIDATION_EPISODES * spec.schedule.steps:
         trial = _fit(spec, past[:split], room, progress).fit
-        candidates = _validate(trial, past[split:])
-        trust, validation = (
-            _choose(candidates),
-            {"validation_start": split, "candidates": candidates},
-        )
-    if not trust:
+        validation = Validation(split, _candidates(trial, past[split:]))
+    if not (trust := validation.trust if validation else 0.0):
         spec = spec.replace(training=spec.training.replace(iterations=0, epochs=None))
     learned = _fit(spec, past, room, progress)
-    assert isinstance(learned.fit.policy, Shared)
-    history, policy = learned.fit.history, learned.fit.policy
+    policy, history = learned.fit.policy, learned.fit.history
+    assert isinstance(policy, Shared)
     if not trust or history.kept == "fallback":
-        trust, history = 0.0, dataclasses.replace((trial or learned.fit).history, kept="fallback")
-    seconds = Counter(learned.fit.seconds) + Counter(trial.seconds if trial else {})
+        trust, history = 0.0, dataclasses.replace(history, kept="fallback")
+    seconds = {k: x + (trial.seconds[k] if trial else 0) for k, x in learned.fit.seconds.items()}
     final = dataclasses.replace(
-        learned.fit, policy=policy.trusted(trust), history=history, seconds=dict(seconds)
+        learned.fit, policy=policy.trusted(trust), history=history, seconds=seconds
     )
-    return dataclasses.replace(learned, fit=final, trust=trust, **validation)
+    return Learned(final, learned.shrinkage, trust, validation)
 
 
 def _fit(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> Learned:
@@ -125,21 +128,16 @@ def _shrunk(rule: Rule, share: float) -> Rule:
     return rule.replace(**{key: share * np.array(getattr(rule, key)) + 0.0 for key in shifts})
 
 
-def _validate(trial: Fit, later: Timeline) -> tuple[Candidate, ...]:
+def _candidates(trial: Fit, later: Timeline) -> tuple[Candidate, ...]:
     assert isinstance(trial.policy, Shared)
-    run, real = trial.spec, _real(trial.spec, trial.marker, later)
-    trusts = (0.0, *(TRUSTS if trial.history.kept != "fallback" else ()))
-    losses = [real.losses(trial.policy.trusted(trust)) for trust in trusts]
-    steady = functools.partial(
-        consistency, theirs=losses[0], risk=run.risk, steps=run.schedule.steps
-    )
-    return tuple(
-        Candidate(trust, run.risk(each), float(each.max()), steady(each))
-        for trust, each in zip(trusts, losses, strict=True)
-    )
-
-
-def _choose(candidates: tuple[Candidate, ...]) -> float:
-    rule, *others = candidates
-    sound = (c for c in others if c.consistency >= CONVINCING and c.worst <= rule.worst)
-    return min((rule, *sound), key=lambda candidate: candidate.risk).trust
+    risk, real = trial.spec.risk, _real(trial.spec, trial.marker, later)
+    rule, delta = (real.losses(trial.strategies[name]) for name in ("rule", "delta"))
+    candidates = [Candidate(0.0, risk(rule), float(rule.max()), 0.0, True)]
+    worst = max(rule.max(), delta.max())
+    for trust, needed in TRUSTS.items() if trial.history.kept != "fallback" else ():
+        losses = real.losses(trial.policy.trusted(trust))
+        steady = consistency(losses, rule, risk, trial.spec.schedule.steps)
+        passed = steady > needed and losses.max() <= worst + WORST_MARGIN * abs(worst)
+        passed = passed and risk(losses) < risk(rule)
+        candidates.append(Candidate(trust, risk(losses), float(losses.max()), steady, bool(passed)))
+    return tuple(candidates)

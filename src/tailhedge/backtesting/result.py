@@ -12,7 +12,7 @@ import pandas as pd
 
 from tailhedge import storage
 from tailhedge.backtesting.evidence import Gap, disjoint, gaps, tail_of
-from tailhedge.backtesting.learning import Candidate, Learned, Shrinkage
+from tailhedge.backtesting.learning import Candidate, Learned, Shrinkage, Validation
 from tailhedge.backtesting.periods import Period
 from tailhedge.backtesting.replay import WATCHED, Episodes
 from tailhedge.backtesting.spec import BacktestSpec
@@ -116,16 +116,17 @@ class Backtest:
         } | ({"seeds": self.seeds} if self.seeds else {})
 
     def _describe(self, period: Period, learned: Learned) -> dict[str, Any]:
-        split = learned.validation_start
+        validation = learned.validation
         return {
             "period": period._asdict(),
             "last_date": self.line.iso(period.first - 1),
             "shrinkage": learned.shrinkage._asdict(),
             "trust": learned.trust,
-            "validation": {
-                "first_bar": split,
-                "first_date": split and self.line.iso(split),
-                "candidates": [candidate._asdict() for candidate in learned.candidates],
+            "validation": validation
+            and {
+                "first": validation.first,
+                "first_date": self.line.iso(validation.first),
+                "candidates": [candidate._asdict() for candidate in validation.candidates],
             },
             **learned.fit.summary(),
         }
@@ -177,8 +178,10 @@ class Backtest:
                 saved.restore(run, record | {"seconds": summary["seconds"]}, own),
                 Shrinkage(**record["shrinkage"]),
                 record["trust"],
-                validation["first_bar"],
-                tuple(Candidate(**candidate) for candidate in validation["candidates"]),
+                validation
+                and Validation(
+                    validation["first"], tuple(Candidate(**x) for x in validation["candidates"])
+                ),
             )
 
         return cls(

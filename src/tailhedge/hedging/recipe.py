@@ -114,6 +114,11 @@ class Training(Part):
             return wanted, 2 * wanted
         return min(wanted, self.stored[0]), self.stored[1]
 
+    def checkpoints(self) -> int:
+        """Of a resolved recipe. A short training has fewer, or scoring them would take longest."""
+        most, quick = EFFORTS[self.effort].checkpoints, EFFORTS["quick"].checkpoints
+        return most if self.stored else min(most, max(quick, self.total_iterations() // 48))
+
     def total_iterations(self) -> int:
         """Of a resolved recipe."""
         if self.epochs and self.stored and self.batch:

@@ -13,7 +13,7 @@ from tailhedge.errors import TrainingError
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.objective import Lesson
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.recipe import EFFORTS, Training
+from tailhedge.hedging.recipe import Training
 from tailhedge.hedging.scoring import why_not_finite
 from tailhedge.hedging.trainer import Trainer
 from tailhedge.risk import RiskMeasure
@@ -79,7 +79,7 @@ def train(
 ) -> tuple[Policy, History]:
     """Train, and keep what validates best. `lessons(n)` leaves out the first n."""
     trainer, fixed, slot = Trainer.of(policy, risk, recipe), untrained_part(policy), slot or Slot()
-    total, points = recipe.total_iterations(), EFFORTS[recipe.effort].checkpoints
+    total, points = recipe.total_iterations(), recipe.checkpoints()
     flat, state = trainer.start()
     course = slot.latest(_Course(flat, state, 0, 0, np.zeros(4), np.empty((0, 5)), flat[None][:0]))
 

@@ -71,6 +71,8 @@ class Historical(Equity, MarkedHistory):
     digest: str | None = eqx.field(default=None, kw_only=True)
     """A run records these two, so that it opens without the files and knows them again."""
     shocks: Shocks | None = runtime()
+    fault: str | None = runtime()
+    """Why a saved run's files cannot be read. Its policy can be applied all the same."""
 
     @property
     def lognormal(self) -> bool:  # type: ignore[override]
@@ -90,12 +92,14 @@ class Historical(Equity, MarkedHistory):
             return self
         try:
             return self._from_files(schedule)
-        except InputError:
+        except InputError as error:
             if self.digest is None:
                 raise
-            return self  # A saved policy can still be applied; `simulate` says what is wrong.
+            return self.replace(fault=str(error))
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
+        if self.fault:
+            raise InputError(f"the market's history cannot be replayed: {self.fault}")
         if self.shocks is None:
             return self._from_files(schedule).simulate(key, schedule, paths)
         moves, changes, logs, count, level, persistence = jax.tree.map(jnp.asarray, self.shocks)

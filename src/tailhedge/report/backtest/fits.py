@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tailhedge.backtesting.learning import CONVINCING, LINKED, Learned
+from tailhedge.backtesting.learning import CONVINCING, LINKED, TRUSTS, WORST_MARGIN, Validation
 from tailhedge.backtesting.result import Backtest
 from tailhedge.figures import percent, rounded
 from tailhedge.report.hedge.words import money_for
@@ -17,9 +17,10 @@ _RULE = (
 )
 _NETWORK = (
     "A network is trained on the earlier part of the past, and tried on the real episodes of the "
-    "later part. A share of its correction is used only if it beats the rule there with a "
-    f"consistency of {CONVINCING} and no worse an episode; it is then trained again on all of the "
-    "past."
+    "later part. A share of its correction passes if it has less risk than the rule there, with "
+    f"the consistency that it needs, and a worst loss within {WORST_MARGIN:.0%} of the greater of "
+    "delta's and the rule's. The best share that passes is used, with a network trained again on "
+    "all of the past."
 )
 
 
@@ -48,13 +49,13 @@ def fits_section(result: Backtest) -> Section:
     ]
     blocks: list[Block] = [Text(_RULE), Table("The rule in each fit", columns, rows)]
     period, latest = max(result.fits.items())
-    if latest.candidates:
-        blocks += [Text(_NETWORK), _candidates(result, latest, period.first - 1)]
+    if latest.validation:
+        blocks += [Text(_NETWORK), _candidates(result, latest.validation, period.first - 1)]
     return Section("What was fitted", blocks)
 
 
-def _candidates(result: Backtest, learned: Learned, last: int) -> Table:
-    span, risk = result.line.iso([learned.validation_start, last]), result.spec.risk
+def _candidates(result: Backtest, validation: Validation, last: int) -> Table:
+    span, risk = result.line.iso([validation.first, last]), result.spec.risk
     return Table(
         "Candidates of the latest fit, on its validation span of {} to {}".format(*span),
         [
@@ -62,7 +63,12 @@ def _candidates(result: Backtest, learned: Learned, last: int) -> Table:
             Column(risk.label, money_for(result.scores, risk.degree)),
             Column("worst loss", money_for(result.scores)),
             Column("consistency", "{:z.1f}".format),
+            Column("needed", "{:z.1f}".format),
+            Column("passed", lambda passed: "yes" if passed else "no"),
         ],
-        learned.candidates,
+        [
+            (*c[:-1], TRUSTS.get(c.trust), c.passed if c.trust else None)
+            for c in validation.candidates
+        ],
         "With none of the network, the candidate is the rule.",
     )

@@ -51,7 +51,7 @@ def _against(result: Backtest, baseline: str) -> Text:
 
 def _span(gap: Gap, money: Money) -> str:
     if gap.interval is None:
-        return f"{money(gap.estimate)} (too few independent episodes for an interval)"
+        return f"{money(gap.estimate)} (too few episodes for an interval)"
     return "{} ({} to {})".format(*map(money, (gap.estimate, *gap.interval)))
 
 
@@ -84,8 +84,8 @@ def _choice(result: Backtest) -> str:
             f"The network passed validation, and {percent(fits[0].trust)} of its correction to "
             "the rule is applied."
         )
-    cause = "The network did not convincingly beat the rule on the validation span"
-    if not fits[0].candidates:
+    cause = "The network did not steadily beat the rule on the validation span"
+    if not fits[0].validation:
         cause = "The past is too short to validate a network on"
     return f"{cause}, so the learned hedge is the rule."
 

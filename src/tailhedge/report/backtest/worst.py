@@ -4,7 +4,7 @@ import numpy as np
 
 from tailhedge.backtesting.replay import WATCHED
 from tailhedge.backtesting.result import Backtest
-from tailhedge.figures import percent, rounded
+from tailhedge.figures import money_format, percent
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.hedge.words import MOST_INSTRUMENTS, money_for
 from tailhedge.report.page import Section, Text
@@ -31,14 +31,15 @@ def worst_section(result: Backtest) -> Section:
             *map(float, (own[0], own.min(), own.max())),
         )
 
-    units = ("first", "least", "most")
+    units = money_format(float(np.abs(result.held["learned"][:, :, 0]).max()) / 2)
     table = Table(
         "The worst episodes that do not overlap",
         [
-            *map(Column, ("start", "end")),
+            Column("start"),
+            Column("end", str),
             *(Column(label, percent) for label in ("price move", "volatility")),
             *(Column(f"P&L, {name}", money) for name in WATCHED),
-            *(Column(f"{label} held", lambda x: rounded(round(x, 3))) for label in units),
+            *(Column(f"{label} held", units) for label in ("first", "least", "most")),
         ],
         list(map(row, worst)),
         "Ranked by the greater loss of delta and the learned hedge. Volatility is the first "

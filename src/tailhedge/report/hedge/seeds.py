@@ -11,14 +11,16 @@ from tailhedge.report.table import Column, Table
 def seeds_section(run: Scored, seeds: dict[str, Any]) -> Section:
     money, label = money_for(run.scores, run.spec.risk.degree), run.spec.risk.label
     risks = [{name: s["risk"] for name, s in row["strategies"].items()} for row in seeds["rows"]]
-    wins = sum(risk.pop("learned") < min(risk.values()) for risk in risks)
+    leads = [-risk.pop("learned") + min(risk.values()) for risk in risks]
+    wins, ties = sum(lead > 0 for lead in leads), leads.count(0)
+    count = f"{wins} of {len(risks)} seeds" + f", and shares it with {ties}" * bool(ties)
     spread = {name: figures["risk"] for name, figures in seeds["spread"].items()}
     own = spread["learned"]
     finding = Text(
-        f"The learned hedge has the lowest {label} with {wins} of {len(risks)} seeds. It ranges "
+        f"The learned hedge has the lowest {label} with {count}. It ranges "
         f"from {money(own['min'])} to {money(own['max'])}, with a standard deviation of "
         f"{rounded(own['std'], 2)}.",
-        "good" if wins == len(risks) else "warning" if wins else "bad",
+        "good" if wins == len(risks) else "warning" if wins or ties else "bad",
     )
     formats = {"mean": money, "std": rounded, "min": money, "max": money}
     table = Table(

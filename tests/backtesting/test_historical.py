@@ -1,0 +1,81 @@
+import jax
+import numpy as np
+import pytest
+
+import tailhedge as th
+from tailhedge.compute.streams import Stream
+from tailhedge.hedging.sampler import Sampler
+from tailhedge.markets.timeline import WARM_UP, Timeline
+
+SCHEDULE = th.Schedule(steps=5)
+
+
+@pytest.fixture(scope="module")
+def line(result):
+    return result.line
+
+
+def simulate(market, paths=8192):
+    sampler = Sampler(market, SCHEDULE, seed=0)
+    series = sampler.take(Stream.TRAIN, paths)
+    return (np.asarray(series[name], float) for name in ("spot", "volatility"))
+
+
+@pytest.fixture(scope="module")
+def market(line):
+    return th.Historical(random_start=True).fitted(line, SCHEDULE.dt)
+
+
+def test_the_drift_of_history_is_gone_and_carry_takes_its_place(market, line):
+    assert (np.diff(line.price) / line.price[:-1]).mean() * 5 > 0.003
+    for rate in (0.0, 0.25):
+        spot, _ = simulate(market.replace(rate=rate), 100_000)
+        assert spot[:, -1].mean() == pytest.approx(100 * np.exp(rate * 5 / 252), abs=0.04)
+
+
+def test_returns_keep_their_size_and_their_link_with_volatility(market):
+    spot, volatility = simulate(market)
+    moves = (np.diff(spot) / spot[:, :-1] / volatility[:, :-1] * 252**0.5).ravel()
+    link = np.corrcoef(moves, np.diff(np.log(volatility)).ravel())[0, 1]
+    assert (moves.std(), link) == pytest.approx((1, -0.857), abs=0.04)
+
+
+@pytest.mark.parametrize("block", [1, 4, 1e6])
+def test_bars_follow_each_other_in_blocks(line, block):
+    prices = 100 * np.cumprod(np.resize([1.01, 1 / 1.01], 1001))
+    alternating = Timeline(line.times[:1001], prices, np.full(1001, 0.2), "implied")
+    market = th.Historical(random_start=True, block=block).fitted(alternating, SCHEDULE.dt)
+    signs = np.sign(np.diff(next(simulate(market))))
+    assert (signs[:, 1:] * signs[:, :-1]).mean() == pytest.approx(1 / block - 1, abs=0.02)
+
+
+def test_the_forecast_of_steady_moves_is_their_size(history):
+    prices = history["price"] * 0 + np.resize([100, 100 * np.exp(0.01)], len(history))
+    line = Timeline.read(th.Historical(), 252, prices)
+    assert (len(line), line.basis) == (len(history) - WARM_UP, "forecast")
+    assert line.volatility == pytest.approx(0.01 * 252**0.5)
+
+
+def test_only_dates_in_both_files_are_used(spec, history):
+    implied = history["implied"].drop(history.index[[3, 700]])
+    line = Timeline.read(spec.history, 252, history["price"].iloc[:-10], implied)
+    assert list(line.times) == list(implied.index[:-10])
+    assert line.volatility == pytest.approx(implied.iloc[:-10] / 100)
+    assert line.price == pytest.approx(history["price"][implied.index[:-10]])
+
+
+def test_a_run_on_history_starts_from_its_last_day_and_knows_its_prices(spec, history, tmp_path):
+    file = tmp_path / "prices.csv"
+    history["price"].to_csv(file)
+    problem = th.Problem(th.Historical(prices=file), SCHEDULE, spec.book, spec.costs)
+    run = th.run(
+        problem, policy=th.Rule.plain(spec), training=spec.training, evaluation={"paths": 8000}
+    )
+    today = Timeline.read(problem.market, 252).volatility[-1]
+    assert run.premium == pytest.approx(th.black_scholes(100, 100, today, 5 / 252).price, rel=1e-5)
+
+    folder = run.save(tmp_path / "run")
+    assert jax.tree.all(jax.tree.map(np.array_equal, th.load(folder).spec.market, run.spec.market))
+    history["price"].iloc[1:].to_csv(file)
+    with pytest.raises(th.InputError, match="not the prices that the run was fitted to"):
+        th.trace(th.load(folder).fit)
