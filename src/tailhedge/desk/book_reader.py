@@ -76,8 +76,9 @@ def read_book(
     for role in columns.keys() & _NUMBERS:
         mark = decimal or decimal_mark(table, columns[role], numeric)
         numbers = parse_numbers(table.columns[columns[role]], mark)
-        if role == "volatility" and _in_points(table.name(columns[role]), cells[role], numbers):
-            numbers = numbers / 100
+        if role == "volatility":
+            points = _in_points(table.name(columns[role]), cells[role], numbers)
+            numbers = np.where(points, (numbers / 100).round(12), numbers)
         values[role] = [None if np.isnan(number) else number for number in numbers.tolist()]
 
     legs = []
@@ -135,9 +136,10 @@ def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
     return columns
 
 
-def _in_points(name: str, cells: list[str], numbers: np.ndarray) -> bool:
-    """Under "IV (%)", unless the cells have their own sign or are fractions shown in percent."""
-    return "%" in name and "%" not in "".join(cells) and np.nanmax(numbers, initial=0) > 2
+def _in_points(name: str, cells: list[str], numbers: np.ndarray) -> list[bool]:
+    """Cells with a percent sign, or all under "IV (%)" unless they are fractions shown so."""
+    every = "%" in name and np.nanmax(numbers, initial=0) > 2
+    return [every or "%" in cell for cell in cells]
 
 
 def _says_sides(table: Table, column: int) -> bool:

@@ -43,7 +43,7 @@ def replay(journal: Journal) -> Replay:
     try:
         for entry in journal.entries(states=True):
             found = [] if entry.id == previous + 1 else [f"entry {previous + 1} is missing"]
-            if entry.kind != "refusal":
+            if entry.kind != "refusal" or entry.state:
                 found += [f"entry {entry.id}: {each}" for each in _check(library, state, entry)]
                 state = entry.state
             decisions, entries = decisions + (entry.kind == "decision"), entries + 1
@@ -78,7 +78,14 @@ def _check(library: Library, before: Any, entry: Entry) -> list[str]:
         ArithmeticError,
     ) as error:
         return [f"it cannot be recomputed ({error!s:.200})"]
-    return [*_differences("", entry.outputs, outputs), *_differences("state", entry.state, state)]
+    lost = [
+        f"{key} is missing" for key in _EXACT & outputs.keys() if key not in (entry.outputs or ())
+    ]
+    return [
+        *lost,
+        *_differences("", entry.outputs, outputs),
+        *_differences("state", entry.state, state),
+    ]
 
 
 def _differences(key: str, stored: Any, now: Any) -> Iterator[str]:
