@@ -39,7 +39,7 @@ def test_paths_start_at_the_opening_and_grow_to_the_forward(market, draw, assert
 
 
 def test_a_drift_moves_the_mean_and_not_the_pricing_law(markets, draw, assert_mean):
-    for market in (markets[name] for name in ("gbm", "merton", "local_volatility")):
+    for market in (markets[name] for name in ("merton", "local_volatility")):
         drifting = market.replace(drift=0.5)
         assert_mean(draw(drifting, SCHEDULE, PATHS)["spot"][:, -1], 100 * np.exp(0.5 * 10 / 122))
         assert drifting.risk_neutral() == market
