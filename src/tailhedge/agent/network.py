@@ -15,25 +15,26 @@ from tailhedge.compute.layers import Layer, dense_layers, forward
 
 
 @jax.custom_vjp
-def _product(weight: Array, inputs: Array) -> Array:
-    return matmul(weight, inputs)
+def _dense(layer: Layer, inputs: Array) -> Array:
+    return layer(inputs)
 
 
-def _pull_back(operands: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+def _pull_back(operands: tuple[Layer, Array], slope: Array) -> tuple[Layer, Array]:
+    layer, inputs = operands
+    change = Layer(matmul(slope, inputs.T), matmul(slope, jnp.ones(slope.shape[1])))
     # XLA hands a product to its thread pool if the left side is transposed or has under four
     # columns, which takes several times as long. So that side is padded and transposed first.
-    weight, inputs = operands
-    weight, padded = (jnp.pad(x, ((0, max(4 - len(x), 0)), (0, 0))) for x in (weight, slope))
+    weight, slope = (jnp.pad(x, ((0, max(4 - len(x), 0)), (0, 0))) for x in (layer.weight, slope))
     flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
-    return _product(slope, inputs.T), _product(flipped, padded)
+    return change, matmul(flipped, slope)
 
 
-_product.defvjp(lambda *operands: (_product(*operands), operands), _pull_back)
+_dense.defvjp(lambda *operands: (_dense(*operands), operands), _pull_back)
 
 
 class _Dense(Layer):
     def __call__(self, inputs: Array) -> Array:
-        return _product(self.weight, inputs) + self.bias[:, None]
+        return _dense(Layer(*self), inputs)
 
 
 class QNetwork(eqx.Module):
