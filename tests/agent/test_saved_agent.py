@@ -48,6 +48,6 @@ def test_an_agent_saved_in_format_1_opens_acts_and_reports(bars):
     assert run.strategies["learned"].net_return == pytest.approx(0.0121274169)
     decision = run.act(bars([100, 100.1, 100.2] * 10), position=-1, recent=["sell"])
     assert (decision.action, decision.trade) == ("buy", 2)
-    expected = {"hold": 0.001161985, "buy": 0.001686040, "sell": None}
-    assert decision.q_values == pytest.approx(expected, rel=1e-4)
+    hold, buy = (pytest.approx(value, rel=1e-4) for value in (0.001161985, 0.001686040))
+    assert decision.q_values == {"hold": hold, "buy": buy, "sell": None}
     assert "0.0121" in th.agent_report(run).html()
