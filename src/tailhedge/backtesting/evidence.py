@@ -1,9 +1,11 @@
 """What overlapping episodes can show. Neighbours share most of their prices, so they count once."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from tailhedge.bootstrap import block_resamples
 from tailhedge.risk import CVaR, RiskMeasure, tail_count
@@ -15,7 +17,7 @@ FEWEST_BLOCKS = 8
 FEWEST_IN_TAIL = 4
 """Episodes with no day in common. With fewer, an interval only restates one or two events."""
 _RESAMPLES = 1000
-_ERA_EPISODES = 6
+_ERA_EPISODES, _MOST_ERAS = 6, 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,12 @@ def gaps(
     generator: np.random.Generator,
 ) -> dict[str, dict[str, Gap]]:
     """By baseline, then by statistic. Every strategy is resampled on the same blocks of dates."""
-    statistics = {"risk": risk, "cvar99": CVaR(0.99), "std": np.std, "mean_loss": np.mean}
+    statistics: dict[str, Callable[[np.ndarray], Any]] = {
+        "risk": risk,
+        "cvar99": CVaR(0.99),
+        "std": np.std,
+        "mean_loss": np.mean,
+    }
     every = np.stack(list(losses.values()), dtype=np.float64)
     own, block = list(losses).index("learned"), BLOCK_EPISODES * int((ends - starts).max())
 
@@ -90,8 +97,10 @@ def consistency(ours: np.ndarray, theirs: np.ndarray, risk: RiskMeasure, steps: 
 
     The episodes are cut into eras, and each era's gain is put in units of its own spread. So a
     gain that comes of one crisis counts for little, though it would decide the risk of the whole.
+    With few eras it is marked down, so that a value is as rare by chance as it is with many.
     """
-    eras = int(np.clip(len(ours) // (_ERA_EPISODES * steps), 3, 20))
+    eras = int(np.clip(len(ours) // (_ERA_EPISODES * steps), 3, _MOST_ERAS))
     pairs = zip(np.array_split(ours, eras), np.array_split(theirs, eras), strict=True)
     gains = np.array([(risk(b) - risk(a)) / (b.std() or 1) ** risk.degree for a, b in pairs])
-    return float(gains.mean() / (gains.std(ddof=1) / eras**0.5 + 1e-6))
+    markdown = stdtrit(_MOST_ERAS - 1, 0.99) / stdtrit(eras - 1, 0.99)
+    return float(markdown * gains.mean() / (gains.std(ddof=1) / eras**0.5 + 1e-6))

@@ -4,6 +4,7 @@ from that past bear them out."""
 import dataclasses
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from tailhedge.backtesting.episodes import within
@@ -13,6 +14,7 @@ from tailhedge.compute.progress import Progress
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Rule, Shared
+from tailhedge.hedging.policies.base import position_unit
 from tailhedge.hedging.tuning import Risk, tune_rule
 from tailhedge.markets import Historical
 from tailhedge.markets.timeline import Timeline
@@ -21,9 +23,10 @@ from tailhedge.studies.sample import Sample
 from tailhedge.studies.spec import Spec
 
 CONVINCING = 2.5
-"""The `consistency` at which the rule's shifts are kept in full."""
-LINKED = 0.3
-"""A correlation of implied volatility with returns beyond which shifts need no other evidence."""
+"""The `consistency` of its gain over delta at which the tuned rule is kept in full."""
+LINKED, LINKED_BARS = 0.3, 1000
+"""Implied volatility so correlated with returns, over so many bars, is evidence enough. Every bar
+measures that link, where only a few crises measure a tail."""
 VALIDATION_SHARE = 0.35
 FEWEST_VALIDATION_EPISODES = 24
 """End to end. On a shorter span no network is tried."""
@@ -34,7 +37,7 @@ WORST_MARGIN = 0.05
 
 
 class Shrinkage(NamedTuple):
-    """How much of the tuned rule's shifts was kept, and why."""
+    """How much of the way from delta to the tuned rule was kept, and why."""
 
     share: float
     consistency: float
@@ -100,9 +103,13 @@ def _fit(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> L
     def tune(risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
         rule = tune_rule(risk, plain, sample, rounds)
         found.append(_shrinkage(rule, run, past))
-        return _shrunk(rule, found[-1].share)
+        if (share := found[0].share) == 1:
+            return rule
+        # A band that is never left has no width to take a share of.
+        rule = rule.replace(band=np.minimum(rule.band, position_unit(sample)))
+        return jax.tree.map(lambda delta, own: delta + share * (own - delta), plain, rule)
 
-    return Learned(fit(run, progress, tune), *found)
+    return Learned(fit(run, progress, tune), found[0])
 
 
 def _real(run: Spec, marker: Marker, line: Timeline) -> Sample:
@@ -113,19 +120,14 @@ def _real(run: Spec, marker: Marker, line: Timeline) -> Sample:
 
 def _shrinkage(rule: Rule, run: Spec, past: Timeline) -> Shrinkage:
     real = _real(run, Marker.of(run), past)
-    shifted, plain = real.losses(rule), real.losses(_shrunk(rule, 0.0))
-    steady = consistency(shifted, plain, run.risk, run.schedule.steps)
-    share, link = float(np.clip(steady / CONVINCING, 0, 1)), None
-    changes = np.diff(np.log(past.volatility))
-    if past.basis == "implied" and changes.any() and np.diff(past.price).any():
-        link = float(np.corrcoef(past.moves(run.schedule.dt), changes)[0, 1])
-    return Shrinkage(1.0 if abs(link or 0) > LINKED else share, steady, link)
-
-
-def _shrunk(rule: Rule, share: float) -> Rule:
-    """The band answers to costs, which are known, so only the shifts are in doubt."""
-    shifts = ("shift", "volatility_shift")
-    return rule.replace(**{key: share * np.array(getattr(rule, key)) + 0.0 for key in shifts})
+    tuned, delta = real.losses(rule), real.losses(Rule.plain(run))
+    steady = consistency(tuned, delta, run.risk, run.schedule.steps)
+    share, link = steady / CONVINCING, None
+    moves, changes = past.moves(run.schedule.dt), np.diff(np.log(past.volatility))
+    if past.basis == "implied" and moves.std() * changes.std() > 0:
+        link = float(np.corrcoef(moves, changes)[0, 1])
+        share = max(share, len(past) / LINKED_BARS) if abs(link) > LINKED else share
+    return Shrinkage(float(np.clip(share, 0, 1)), steady, link)
 
 
 def _candidates(trial: Fit, later: Timeline) -> tuple[Candidate, ...]:

@@ -55,17 +55,17 @@ def list_episodes(spec: BacktestSpec, line: Timeline, chain: Chain, since: datet
     chosen = pd.concat(
         [_nearest(later, spec, leg, price) for leg in spec.book], keys=range(len(spec.book))
     )
-    chosen = chosen[["expiry", "strike", "left", "bid", "ask"]].unstack(0).dropna()
-    length = np.minimum(chosen["left"].max(axis=1), end).astype(int) if len(chosen) else 0
-    finished = chosen.index + length <= quotes["bar"].max()
-    if not finished.any():
+    lasts = chosen.groupby("bar")["left"]
+    length = np.minimum(lasts.max(), end)[lasts.size() == len(spec.book)].astype(int)
+    length = length[length.index + length <= quotes["bar"].max()]
+    if length.empty:
         raise SpecError(
             "history.chains",
             f"from {since} on, {chain.source} has no day with a bid for every leg, within "
             f"{STRIKE_TOLERANCE:.1%} of its strike, that is followed by quotes to the episode's "
             "end. Strikes are for a spot of 100; check them, or use fewer schedule.steps",
         )
-    chosen, first = chosen[finished], end - length[finished].to_numpy()
+    chosen, first = chosen.unstack(0).loc[length.index], end - length.to_numpy()
     starts = chosen.index.to_numpy()
     step = np.arange(steps + 1)
     known = np.clip(step, first[:, None], end)
@@ -167,7 +167,7 @@ def _follow(
     """
     mids = quotes.set_index(["bar", *KEY[1:]])["mid"]
     expiry, strike = (np.broadcast_to(terms[[key]], bars.shape) for key in ("expiry", "strike"))
-    rates = {"rate": spec.market.rate, "dividend": spec.market.dividend}
+    rates: dict[str, Any] = {"rate": spec.market.rate, "dividend": spec.market.dividend}
 
     def mid(sign: int) -> np.ndarray:
         keys = bars.ravel(), expiry.ravel(), strike.ravel(), np.full(bars.size, sign)

@@ -40,6 +40,6 @@ def periods(
             f"needs {steps + 1} bars",
         )
     years = line.times[first : last + 1].astype("M8[Y]")
-    refits = first + 1 + np.flatnonzero(years[1:] != years[:-1]) if refit == "yearly" else []
-    edges = [first, *map(int, refits), last + 1]
+    new_years = first + 1 + np.flatnonzero(years[1:] != years[:-1])
+    edges = [first, *(new_years.tolist() if refit == "yearly" else []), last + 1]
     return list(map(Period, edges, edges[1:]))

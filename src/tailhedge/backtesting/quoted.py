@@ -48,7 +48,9 @@ def quoted_marks(fit: Fit, listed: Listed) -> Iterator[tuple[Marks, np.ndarray]]
         legs = [_marks_of_leg(marker, block, index) for index, marker in enumerate(markers)]
         step = np.arange(run.schedule.steps + 1)[:, None, None]
         live = (block.first <= step) & (step < block.last)
-        fields = {name: live * sum(getattr(leg, name) for leg in legs) for name in _GREEKS}
+        fields: dict[str, Any] = {
+            name: live * sum(getattr(leg, name) for leg in legs) for name in _GREEKS
+        }
         fields["book_pnl"] = block.book_pnl.T
         fields = {name: x.astype(marks.spot.dtype) for name, x in fields.items()}
         yield dataclasses.replace(marks, **fields), block.first

@@ -39,7 +39,8 @@ class Replay(NamedTuple):
 
 
 def replay(fits: dict[Period, Learned], line: Timeline, listed: Listed | None) -> Replay:
-    pieces, spec = [], next(iter(fits.values())).fit.spec
+    spec = next(iter(fits.values())).fit.spec
+    pieces: list[Any] = []
     for period, learned in fits.items():
         fit = learned.fit
         if listed is None:

@@ -191,8 +191,7 @@ class Backtest:
             Episodes(**_under("episodes", arrays), marks=summary["marks"]),
             saved.totals(_under("pnl", arrays), summary),
             _under("held", arrays),
-            *(summary[key] for key in ("seconds", "device", "versions")),
-            seeds=summary.get("seeds"),
+            *map(summary.get, ("seconds", "device", "versions", "seeds")),
         )
 
     def __repr__(self) -> str:

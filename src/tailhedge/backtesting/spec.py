@@ -82,7 +82,7 @@ class BacktestSpec(Spec):
         assert isinstance(self.market, Historical)
         market = self.market.replace(random_start=True).fitted(past, self.schedule.dt, room)
         keys = {field.name: getattr(self, field.name) for field in dataclasses.fields(Spec)}
-        return Spec(**keys | {"market": market})
+        return Spec.from_table(keys | {"market": market})
 
     def resolved_on(self, past: Timeline, test_start: datetime.date, end: datetime.date) -> Self:
         """A copy with every default spelt out, once it is known to fit in memory."""

@@ -125,11 +125,11 @@ def _volatilities(quotes: pd.DataFrame, rate: float) -> pd.DataFrame:
     """One for each strike: of the option out of the money, unless only its twin has a bid."""
     quotes = quotes.eval("inside = sign * (forward - strike)").sort_values("inside", kind="stable")
     quotes = quotes.drop_duplicates(["expiry", "strike"]).sort_values(["years", "strike"])
-    terms = [quotes[key].to_numpy() for key in ("forward", "strike", "years", "sign")]
+    forward, strike, years, sign = quotes[["forward", "strike", "years", "sign"]].to_numpy().T
     prices = quotes[["bid", "mid", "ask"]].to_numpy().T
-    bid, market, ask = volatility_or_nan(prices, *terms, rate, rate)
-    spread = market * terms[2] ** 0.5
-    d1 = np.log(terms[0] / terms[1]) / spread + spread / 2
+    bid, market, ask = volatility_or_nan(prices, forward, strike, years, sign, rate, rate)
+    spread = market * years**0.5
+    d1 = np.log(forward / strike) / spread + spread / 2
     # Deep in the money, the spread between bid and ask swamps the time value.
     usable = np.abs(d1) < np.where(quotes["inside"] > 0, 0.7, _FARTHEST)
     columns = ["expiry", "years", "strike", "sign", "forward"]

@@ -44,11 +44,11 @@ class Shocks(NamedTuple):
         persistence = float(np.clip(logs[1:] @ logs[:-1] / (logs[:-1] @ logs[:-1] + 1e-12), 0, 1))
         changes = logs[1:] - persistence * logs[:-1]
         room = _ROOM * math.ceil(max(room, len(line)) / _ROOM)
-        padded = (
+        moves, changes, logs = (
             np.pad(x, (0, room - len(x))).astype(jax.dtypes.canonicalize_dtype(float))
             for x in (line.moves(dt), changes - changes.mean(), logs[:-1])
         )
-        return cls(*padded, np.asarray(len(changes), np.uint32), level, persistence)
+        return cls(moves, changes, logs, np.asarray(len(line) - 1, np.uint32), level, persistence)
 
 
 class Historical(Equity, MarkedHistory):
@@ -115,7 +115,7 @@ class Historical(Equity, MarkedHistory):
             return spot * growth * (1 + jnp.clip(move, -LARGEST_MOVE, LARGEST_MOVE)), log, bar
 
         bar = draws[0] % count
-        opening = logs[bar] if self.random_start else jnp.log(self.volatility) - level
+        opening = logs[bar] if self.random_start else jnp.log(self.opening()["volatility"]) - level
         lowest, highest = jnp.minimum(logs.min(), opening) - 1, jnp.maximum(logs.max(), opening) + 1
         start = jnp.full(paths, self.spot, float), jnp.zeros(paths) + opening, bar
         spot, log, _ = history(step, start, draws[1:])

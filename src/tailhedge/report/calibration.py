@@ -1,5 +1,7 @@
 """How well a calibrated market fits: simulated against real returns, or model against smiles."""
 
+from typing import Any
+
 import numpy as np
 
 from tailhedge.calibration.facts import LAGS, PATHS, TAIL_SHARES, Facts
@@ -61,14 +63,14 @@ def _returns(result: Calibration, facts: Facts) -> list[Block]:
         "later one's. Leverage is that of a move with the next one's size.",
     )
 
-    def panel(name: str, x: np.ndarray, title: str, *labels: str, **axes: dict) -> Panel:
+    def panel(name: str, x: np.ndarray, title: str, *labels: str, **axes: Any) -> Panel:
         real, low, median, high = facts.curves[name]
         traces = [
             area("90% of simulations", x, low, high, BLUE),
             line("simulated", x, median, BLUE),
         ]
         traces.append(line("real", x, real, RED, markers=True))
-        return Panel(labels[0], labels[1], traces, title, **axes)  # type: ignore[arg-type]
+        return Panel(labels[0], labels[1], traces, title, **axes)
 
     shares = {"type": "log", "tickformat": "~%", "dtick": 1}
     tails = {"x_axis": shares, "y_axis": {"tickformat": "~%"}}

@@ -10,10 +10,10 @@ from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
 
 _RULE = (
-    "The rule is tuned on a bootstrap of the past with its drift removed. Its shifts are then kept "
-    f"in full only if real episodes of that past show a steady gain (a consistency of {CONVINCING} "
-    "or more: a t-statistic across eras), or if implied volatility moves with the price (a "
-    f"correlation beyond ±{LINKED}). Otherwise they shrink toward delta."
+    "The rule is tuned on a bootstrap of the past with its drift removed. It is kept in full only "
+    "if real episodes of that past show a steady gain over delta (a consistency, or t-statistic "
+    f"across eras, of {CONVINCING} or more), or if implied volatility has long moved with the "
+    f"price (a correlation beyond ±{LINKED}). Otherwise it shrinks toward delta."
 )
 _NETWORK = (
     "A network is trained on the earlier part of the past, and tried on the real episodes of the "
@@ -33,7 +33,7 @@ def fits_section(result: Backtest) -> Section:
         *(Column(key.replace("_", " "), listed) for key in ("shift", "volatility_shift", "band")),
         Column("consistency", "{:z.1f}".format),
         Column("correlation", "{:z.2f}".format),
-        Column("shifts kept", percent),
+        Column("rule kept", percent),
         Column("network used", percent),
     ]
     rows = [

@@ -52,7 +52,7 @@ def years_section(result: Backtest) -> Section:
         losses = [-result.results[name].pnl[years == year] for name in WATCHED]
         means = (-float(x.mean(dtype=np.float64)) for x in losses)
         rows.append((str(year), len(losses[0]), *map(risk, losses), *means))
-    labels = [row[0] for row in rows]
+    labels = np.unique(years)
     risks = {name: np.array([row[2 + i] for row in rows]) for i, name in enumerate(WATCHED)}
     text = (
         f"The learned hedge has a lower {risk.label} than delta in "

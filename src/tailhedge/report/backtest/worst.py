@@ -71,7 +71,8 @@ def worst_section(result: Backtest) -> Section:
 def _worst(result: Backtest) -> list[int]:
     """Neighbours of a bad episode are bad for the same reason, so they are passed over."""
     pnl = np.minimum(result.results["learned"].pnl, result.results["delta"].pnl)
-    starts, ends, chosen = result.episodes.starts, result.episodes.ends, []
+    starts, ends = result.episodes.starts, result.episodes.ends
+    chosen: list[int] = []
     while len(chosen) < _LISTED and np.isfinite(pnl).any():
         chosen.append(episode := int(pnl.argmin()))
         pnl[(starts < ends[episode]) & (ends > starts[episode])] = np.inf
