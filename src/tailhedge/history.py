@@ -1,16 +1,18 @@
 """The `[history]` table of a spec: which real prices to read, and how."""
 
+import contextlib
 import dataclasses
 import datetime
 import importlib
 import inspect
 import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from tailhedge.errors import SpecError
+from tailhedge.errors import InputError, SpecError
 from tailhedge.spec.fields import Positive
 from tailhedge.spec.part import Part
 
@@ -53,9 +55,13 @@ class History(Part):
         if source is None:
             source = self._own_source()
         if not isinstance(source, Prices):
-            _, *options = inspect.signature(read_prices).parameters
-            source = read_prices(source, **{name: getattr(self, name) for name in options})
+            source = read_prices(source, **self.options_of(read_prices))
         return self._within(source)
+
+    def options_of(self, reader: Callable[..., Any]) -> dict[str, Any]:
+        """Those of this table's keys that a reader takes."""
+        names = inspect.signature(reader).parameters
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
 
     def _own_source(self) -> Any:
         if self.sample:
@@ -83,10 +89,25 @@ def _as_table(value: Any) -> Any:
     return value
 
 
+SecondFile = Annotated[History | None, BeforeValidator(_as_table)]
+
+
+@contextlib.contextmanager
+def reading_second(key: str) -> Iterator[None]:
+    """Blame a second file's faults on its key, and say where its own options go."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(key, error.problem) from None
+    except InputError as error:
+        where = ' This file\'s options go in a table: { prices = "FILE", KEY = VALUE }.'
+        raise SpecError(key, f"{error}{where * ('(--' in str(error))}") from None
+
+
 class MarkedHistory(History):
     """Prices, and the volatility at which options on them are marked."""
 
-    implied_volatility: Annotated[History | None, BeforeValidator(_as_table)] = None
+    implied_volatility: SecondFile = None
     """A second file, joined by date, or a table of its own. Default: a forecast from returns."""
     implied_volatility_scale: Positive = 1.0
     """What turns the file's numbers into fractions: 0.01 for points."""

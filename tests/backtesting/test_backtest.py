@@ -201,6 +201,12 @@ def test_bad_input_is_refused_by_its_cause(command, spec_file, history, tmp_path
     assert not (tmp_path / "runs").exists()
 
 
+def test_dividends_are_never_counted_twice(spec, history):
+    closes = pd.DataFrame({"close": 2 * history["price"], "adj close": history["price"]})
+    with pytest.raises(th.InputError, match=r"market.dividend: adjusted closes"):
+        th.backtest(spec.replace(market={"dividend": 0.02}), closes)
+
+
 def test_no_option_is_traded_at_a_forecast(spec):
     forecast = spec.history.replace(implied_volatility=None)
     with pytest.raises(th.InputError, match=r"hedges.0.type: .* no true price"):

@@ -64,6 +64,11 @@ def test_only_dates_in_both_files_are_used(spec, history):
     assert line.price == pytest.approx(history["price"][implied.index[:-10]])
 
 
+def test_daily_bars_join_by_date_whatever_their_time_of_day(spec, history):
+    stamped = history["price"].set_axis(history.index + np.timedelta64(16, "h"))
+    assert list(Timeline.read(spec.history, 252, stamped).times) == list(history.index)
+
+
 def test_a_run_on_history_starts_from_its_last_day_and_knows_its_prices(spec, history, tmp_path):
     file = tmp_path / "prices.csv"
     history["price"].to_csv(file)

@@ -7,8 +7,8 @@ from typing import Any
 
 from tailhedge import storage
 from tailhedge.backtesting.learning import Learned, learn
-from tailhedge.backtesting.listing import list_episodes
-from tailhedge.backtesting.periods import periods
+from tailhedge.backtesting.listing import Listed, list_episodes
+from tailhedge.backtesting.periods import Period, periods
 from tailhedge.backtesting.replay import replay
 from tailhedge.backtesting.result import Backtest
 from tailhedge.backtesting.spec import BacktestSpec
@@ -17,6 +17,7 @@ from tailhedge.compute.memory import require_memory
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.data.chains import Chain, read_chain
 from tailhedge.errors import InputError, SpecError
+from tailhedge.history import reading_second
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.part import under
 from tailhedge.spread import spread
@@ -45,22 +46,8 @@ def backtest(
         )
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds should be from 1 to {MAX_SEEDS}, got {seeds}")
-    began, history, steps = time.perf_counter(), spec.history, spec.schedule.steps
-    with under("history"):
-        line = Timeline.read(history, spec.schedule.steps_per_year, prices, implied_volatility)
-    since, listed = history.test_start, None
-    if (chains := history.chains if chains is None else chains) is not None:
-        spec.check_quoted()
-        chain = chains if isinstance(chains, Chain) else read_chain(chains)
-        since = since or chain.dates[0]
-        listed = list_episodes(spec, line, chain, since)
-    elif since is None:
-        raise SpecError("history.test_start", "this key is required: the first day of the test")
-    last = len(line) - 1 - steps if listed is None else int(listed.starts[-1])
-    cuts = periods(line, since, last, steps, history.refit)
-    require_memory({"schedule.steps": 60 * len(line) * steps * (1 + len(spec.hedges))})
-    spec = spec.resolved_on(line[: cuts[0].first], since, line.day(-1))
-
+    began = time.perf_counter()
+    spec, line, listed, cuts = _prepare(spec, prices, implied_volatility, chains)
     specs = [spec.replace(seed=(spec.seed + offset) % 2**63) for offset in range(seeds)]
     first, *rest = ((each, line[: cut.first], len(line)) for each in specs for cut in cuts)
     with on_device(device) as platform:
@@ -87,3 +74,34 @@ def backtest(
 
 def _learn(job: tuple[BacktestSpec, Timeline, int], progress: Progress) -> Learned:
     return learn(*job, progress)
+
+
+def _prepare(
+    spec: BacktestSpec, prices: Any, implied: Any, chains: Any
+) -> tuple[BacktestSpec, Timeline, Listed | None, list[Period]]:
+    """Read and check everything, before any work is done."""
+    history = spec.history.naming(prices, implied_volatility=implied, chains=chains)
+    spec, steps = spec.replace(history=history), spec.schedule.steps
+    if history.test_start is None and history.chains is None:
+        raise SpecError("history.test_start", "this key is required: the first day of the test")
+    with under("history"):
+        line = Timeline.read(history, spec.schedule.steps_per_year, prices, implied)
+    if line.adjusted and spec.market.dividend:
+        raise SpecError(
+            "market.dividend",
+            "adjusted closes hold the dividends already; remove this key, or set "
+            "history.adjusted = false",
+        )
+    since, listed, last = history.test_start, None, len(line) - 1 - steps
+    if history.chains is not None:
+        if not isinstance(chains, Chain):
+            with reading_second("history.chains"):
+                source = history.chains.prices if chains is None else chains
+                chains = read_chain(source, **history.chains.options_of(read_chain))
+        since = since or chains.dates[0]
+        listed = list_episodes(spec, line, chains, since)
+        last = int(listed.starts[-1])
+    assert since is not None
+    cuts = periods(line, since, last, steps, history.refit)
+    require_memory({"schedule.steps": 60 * len(line) * steps * (1 + len(spec.hedges))})
+    return spec.resolved_on(line[: cuts[0].first], since, line.day(-1)), line, listed, cuts

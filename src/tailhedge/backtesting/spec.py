@@ -14,7 +14,7 @@ from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Anchored, Policy
 from tailhedge.hedging.recipe import EFFORTS
-from tailhedge.history import MarkedHistory
+from tailhedge.history import History, MarkedHistory, SecondFile
 from tailhedge.markets import Historical, Market
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.files import read_spec
@@ -27,7 +27,7 @@ class BacktestHistory(MarkedHistory):
     test_start: datetime.date | None = None
     """The first day on which an episode is scored. Default, with `chains`: their first day."""
     refit: Literal["never", "yearly"] = "never"
-    chains: Path | None = None
+    chains: SecondFile = None
     """Daily option quotes, at which the test episodes are dealt and marked."""
 
     def check(self) -> None:
@@ -38,6 +38,19 @@ class BacktestHistory(MarkedHistory):
             )
         if self.test_start and self.end and self.test_start > self.end:
             raise SpecError("test_start", f"{self.test_start} is after the end, {self.end}")
+
+    def naming(self, prices: Any, **second: Any) -> Self:
+        """With the files that were given in place of its own. A frame leaves no name."""
+
+        def path(source: Any) -> Path | None:
+            return Path(source).resolve() if isinstance(source, str | os.PathLike) else None
+
+        changes: dict[str, Any] = {} if prices is None else {"prices": path(prices), "sample": None}
+        for key, source in second.items():
+            if source is not None:
+                table = getattr(self, key) or History()
+                changes[key] = table.replace(prices=path(source), sample=None)
+        return self.replace(**changes)
 
 
 def _by_default(selector: str, tag: str) -> BeforeValidator:
@@ -75,7 +88,7 @@ class BacktestSpec(Spec):
         if self.ranges:
             raise SpecError("ranges", "a backtest trains for the one book that it tests")
         if self.history.chains:
-            self.check_quoted()
+            self._check_quoted()
 
     def on(self, past: Timeline, room: int) -> Spec:
         """The run that trains on a bootstrap of `past`, which is all that a fit is ever given."""
@@ -95,7 +108,7 @@ class BacktestSpec(Spec):
         history = self.history.replace(test_start=test_start, end=end)
         return self.replace(policy=run.policy, training=run.training, history=history)
 
-    def check_quoted(self) -> None:
+    def _check_quoted(self) -> None:
         if not self.book:
             raise SpecError("book", "history.chains needs an option to deal")
         for index, leg in enumerate(self.book):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime
-import inspect
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -112,18 +111,18 @@ def calibrate(source: Any, model: str, **options: Any) -> Calibration:
     if name not in MODELS:
         raise SpecError("model", f"'{model}' cannot be calibrated; {suggest(name, MODELS)}")
     given = Options.from_table(options)
-    chain_keys = {*inspect.signature(read_chain).parameters} - {"source"}
+    reading = given.options_of(read_chain)
     keys = {*vars(given)} - {"date", "prices", "sample"}
     if name != "historical":
         keys -= {"implied_volatility", "implied_volatility_scale"}
     for key, default in vars(Options()).items():
-        usable = key in (chain_keys | {"rate", "seed"} if name == "heston" else keys)
+        usable = key in ({*reading, "rate", "seed"} if name == "heston" else keys)
         if not usable and getattr(given, key) != default:
             raise SpecError(key, f"this does not apply to the model '{name}'")
     if name != "heston":
         return _to_prices(source, name, given)
     if not isinstance(source, Chain):
-        source = read_chain(source, **{key: getattr(given, key) for key in chain_keys})
+        source = read_chain(source, **reading)
     return _to_chain(source, given)
 
 

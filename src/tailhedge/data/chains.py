@@ -159,7 +159,7 @@ def _title_date(table: Table, day_first: bool | None, given: datetime.date | Non
             return day
     raise InputError(
         f"{table.source} does not say on which day it was quoted. "
-        "Give it with --date YYYY-MM-DD (in Python, date=...)."
+        "Add a column 'date', or give calibrate --date YYYY-MM-DD."
     )
 
 

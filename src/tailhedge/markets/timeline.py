@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from tailhedge.errors import InputError, SpecError
-from tailhedge.history import MarkedHistory
+from tailhedge.history import History, MarkedHistory, reading_second
 from tailhedge.markets.garch import LARGEST_MOVE
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class Timeline:
     volatility: np.ndarray
     """Annualised."""
     basis: Basis
+    adjusted: bool = False
+    """Whether the price differs from the close, and so may hold the dividends."""
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -47,26 +49,31 @@ class Timeline:
     ) -> Self:
         """Frames or paths in `prices` and `implied` stand in for the files that `history` names."""
         try:
-            bars = history.read(prices)
+            bars = _by_date(history.read(prices))
         except SpecError as error:  # the caller knows under which table the keys stand
             raise SpecError(error.key.removeprefix("history."), error.problem) from None
         check_bars(bars, bars.source)
-        notes = []
+        notes = _spacing_notes(bars)
         if implied is None and history.implied_volatility is None:
             line = cls._of(bars, forecast(bars.log_returns(), steps_per_year), "forecast")[WARM_UP:]
         else:
-            quoted, scale = _read_implied(history, implied), history.implied_volatility_scale
-            both = _joined(bars, quoted)
+            with reading_second("implied_volatility"):
+                quoted = _by_date((history.implied_volatility or History()).read(implied))
+            both, scale = _joined(bars, quoted), history.implied_volatility_scale
             line = cls._of(both, scale * quoted.frame["close"][both.frame.index], "implied")
             _check_implied(line, quoted.source, scale)
             if left := len(bars) - len(both):
-                notes.append(f"Bars with no implied volatility are left out: {left:,}.")
+                notes.append(
+                    f"Bars with no implied volatility are left out: {left:,}. The rest run from "
+                    f"{line.iso(0)} to {line.iso(-1)}."
+                )
         return dataclasses.replace(line, notes=(*notes, *_frequency_notes(line, steps_per_year)))
 
     @classmethod
     def _of(cls, bars: "Prices", volatility: Any, basis: Basis) -> Self:
         times = bars.frame.index.to_numpy("M8[us]")
-        return cls(times, bars.price.to_numpy(), np.asarray(volatility), basis)
+        adjusted = not bars.price.equals(bars.frame["close"])
+        return cls(times, bars.price.to_numpy(), np.asarray(volatility), basis, adjusted)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -150,14 +157,10 @@ def check_bars(bars: "Prices", source: str, gaps_allowed: bool = False) -> None:
         )
 
 
-def _read_implied(history: MarkedHistory, source: Any) -> "Prices":
-    try:
-        return (history.implied_volatility or MarkedHistory()).read(source)
-    except SpecError as error:
-        raise SpecError("implied_volatility", error.problem) from None
-    except InputError as error:
-        where = ' This file\'s options go in a table: { prices = "FILE", KEY = VALUE }.'
-        raise SpecError("implied_volatility", f"{error}{where * ('(--' in str(error))}") from None
+def _by_date(bars: "Prices") -> "Prices":
+    """Daily bars lose their time of day, which differs from one vendor to the next."""
+    dates = bars.frame.index.normalize()
+    return dataclasses.replace(bars, frame=bars.frame.set_axis(dates)) if dates.is_unique else bars
 
 
 def _joined(bars: "Prices", quoted: "Prices") -> "Prices":
@@ -195,6 +198,18 @@ def _check_implied(line: Timeline, source: str, scale: float) -> None:
             f"{source} is {line.volatility[bar] / scale:g} on {line.iso(bar)}, a volatility of "
             f"{line.volatility[bar]:,.0%}; correct or remove that row",
         )
+
+
+def _spacing_notes(bars: "Prices") -> list[str]:
+    """Such as a daily series that began as a weekly one."""
+    gaps = bars.gaps()
+    if bars.intraday or len(gaps) < 0.02 * len(bars):
+        return []
+    most = gaps.index[9 * len(gaps) // 10].date()
+    return [
+        f"{len(gaps):,} bars follow a gap, nine in ten of them by {most}. Each gap counts as one "
+        "step; a later start may leave them out."
+    ]
 
 
 def _frequency_notes(line: Timeline, steps_per_year: float) -> list[str]:

@@ -120,4 +120,10 @@ class Spec(Problem):
 
 def load_spec(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Spec:
     """Read a spec file. `overrides` sets dotted keys, as in `{"costs.proportional": 0.005}`."""
-    return read_spec(Spec, path, overrides)
+    try:
+        return read_spec(Spec, path, overrides)
+    except SpecError as error:
+        if error.key != "history":
+            raise
+        problem = "a spec with this table is for `tailhedge backtest` or `tailhedge agent`"
+        raise SpecError("history", problem) from None
