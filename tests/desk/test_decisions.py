@@ -192,6 +192,14 @@ def test_outside_the_trained_range_is_plain_delta(desk, spot, volatility, cause)
     assert desk.decide("2026-04-14", 5000, 0.18, 0, dry_run=True).causes != decision.causes
 
 
+def test_so_is_one_legs_volatility_until_it_comes_back(desk):
+    def causes(day, **legs):
+        return desk.decide(day, 5000, 0.18, 20, leg_volatilities=legs).causes
+
+    assert causes("2026-04-13", **{"1": 0.43}) == causes("2026-04-14") == ["leg_volatility"]
+    assert causes("2026-04-15", **{"1": 0.41}) == []
+
+
 def test_a_stop_holds_until_resume_and_then_counts_afresh(open_desk):
     desk = open_desk({"limits": {"stop_loss": 100_000}})
     desk.decide("2026-04-13", 5000, 0.18, 0)

@@ -48,7 +48,7 @@ def test_hedging_error_is_judged_against_validation(open_desk, move, fires):
 def test_a_worse_policy_never_goes_live(open_desk, monkeypatch, tmp_path):
     desk = open_desk(QUICK)
     old = desk.status()["policy"]
-    monkeypatch.setattr(training, "tune_rule", lambda risk, plain, *_: plain.replace(shift=(0.6,)))
+    monkeypatch.setattr(training, "tune_rule", lambda risk, plain, *_: plain.replace(shift=(1.0,)))
     result = desk.refit("A trial")
     assert (result["triggers"], result["replaced"]) == (["manual"], False)
     assert desk.status()["policy"] == old

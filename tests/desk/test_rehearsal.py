@@ -31,7 +31,7 @@ def record(policy, frictions, marks):
 def test_february_2018_is_hedged_as_the_engine_would(open_desk, losses, widest, causes):
     limits = {"max_position": 50, "max_trade": 15, **losses}
     envelope = Envelope((3000.0, 7000.0), (0.09, widest))
-    desk = open_desk({"book.1.volatility": 0.18, "limits": limits}, envelope=envelope)
+    desk = open_desk({"book.1.volatility": 0.18, "limits": limits}, envelope=envelope, skews={})
     days = th.rehearse(desk, "sp500", "vix", **FEBRUARY_2018).decisions
     assert {cause for day in days for cause in day.causes} >= causes
     assert desk.status()["decisions"] == 0

@@ -10,7 +10,8 @@ Result = dict[str, Any]
 _TRIGGERS = {
     "spot": "spot: days outside its range",
     "volatility": "volatility: days outside its range",
-    "hedging_error": "hedging_error: over the expected",
+    "leg_volatility": "leg_volatility: days outside its range",
+    "hedging_error": "hedging_error: ratio, on {days} of {days_needed} days",
     "book_changed": "book_changed: additions",
     "not_valid": "not_valid: no validated policy",
 }
@@ -78,7 +79,12 @@ def status(result: Result) -> None:
     else:
         print("No limits are set.")
     triggers = [
-        [_TRIGGERS[name], rounded(x["value"]), rounded(x["limit"]), "FIRED" if x["fired"] else "no"]
+        [
+            _TRIGGERS[name].format(**x),
+            rounded(x["value"]),
+            rounded(x["limit"]),
+            "FIRED" if x["fired"] else "no",
+        ]
         + [f"{x[key]:,}" for key in ("fallbacks", "refits")]
         for name, x in result["triggers"].items()
     ]
@@ -208,8 +214,8 @@ def _validation(record: Result) -> None:
     money = money_format(abs(record["risk"]["delta"]))
     risks = "; ".join(f"{name} {money(risk)}" for name, risk in record["risk"].items())
     print(f"Mean {record['measure']} over {record['horizon']} sessions: {risks}.")
-    if record["kept"] == "rule":
-        print("The network did not pass and its tuned rule did, so the policy is that rule.")
+    if record["kept"] in ("rule", "half_rule"):
+        print(f"The network did not pass, so the policy is its {record['kept'].replace('_', ' ')}.")
 
 
 def _units(amount: float) -> str:

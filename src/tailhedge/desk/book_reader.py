@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tailhedge.data.cells import filled, is_text, words
+from tailhedge.data.cells import is_text, is_value, words
 from tailhedge.data.numbers import decimal_mark, parse_numbers
 from tailhedge.data.sources import read_table
 from tailhedge.data.table import Table
@@ -33,6 +33,7 @@ _REQUIRED = "type", "strike", "expiry", "quantity"
 _NUMBERS = "strike", "quantity", "multiplier", "volatility", "price"
 _MONTH = re.compile(r"\d{4}\W+\d\d|[^\W\d]+\W*\d{4}")
 """An expiry with no day, which would be read as the first of the month."""
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?total|sum|net\b")
 _TYPES = {"call": "call", "calls": "call", "c": "call", "put": "put", "puts": "put", "p": "put"}
 _SIDES = dict.fromkeys(("buy", "bought", "long", "b", "l"), 1)
 _SIDES |= dict.fromkeys(("sell", "sold", "short", "s"), -1)
@@ -106,7 +107,7 @@ def _is_name(cell: str) -> bool:
 def _texts(table: Table, column: int) -> list[str]:
     cells = table.columns[column].to_pylist()
     whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells)
-    return ["" if cell is None or cell != cell else str(cell) for cell in whole]
+    return ["" if cell is None or cell != cell else " ".join(str(cell).split()) for cell in whole]
 
 
 def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
@@ -150,14 +151,17 @@ def _says_sides(table: Table, column: int) -> bool:
 
 
 def _legs_only(table: Table, columns: dict[str, int]) -> Table:
-    """Without empty rows, repeated headers, totals and footnotes, none of which has two of a
-    leg's type, strike and expiry."""
-    present = sum(filled(table.columns[columns[role]]) * 1 for role in _REQUIRED[:3])
-    typed = [cell.casefold() in _TYPES for cell in _texts(table, columns["type"])[: 100 * MAX_LEGS]]
-    if len(typed) < len(table):
+    """Without empty rows, repeated headers, totals and footnotes. Any other row must be a leg."""
+    if len(table) > 100 * MAX_LEGS:
         raise InputError(f"{table.source} has {len(table):,} rows; a desk holds {MAX_LEGS:,} legs.")
-    header = [_is_name(cell) for cell in _texts(table, columns["strike"])]
-    table = table.keep_rows(((present >= 2) | np.array(typed)) & ~np.array(header))
+
+    def is_leg(kind: str, strike: str, expiry: str, quantity: str) -> bool:
+        terms = [cell for cell in (kind, strike, expiry) if cell and not _TOTAL.match(cell)]
+        held = kind.casefold() in _TYPES or len(terms) > (0 if is_value(quantity) else 1)
+        return held and not _is_name(strike)
+
+    cells = (_texts(table, columns[role]) for role in _REQUIRED)
+    table = table.keep_rows(np.array(list(map(is_leg, *cells))))
     if not 0 < len(table) <= MAX_LEGS:
         raise InputError(f"{table.source} has {len(table):,} legs; a desk holds 1 to {MAX_LEGS:,}.")
     return table

@@ -47,7 +47,9 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     day_start = state["pnl"] if new_day else state["day_start"]
     watch = Watch(bool(state["stopped"]), state["loss_start"], day_start)
     today, account = mark(terms, state, inputs, clock), _reconciled(terms, state, position)
-    answer = _step(terms, live, state["revision"], account, watch, today.marks)
+    legs = today.surviving(state["legs"])
+    objections = live.objections(state["revision"], legs, inputs["volatility"])
+    answer = _step(terms, live, objections, account, watch, today.marks)
 
     view, costs = answer.view, own(account.costs)
     pnl, greeks = own(view.pnl / view.growth), attribution.greeks(terms, today)
@@ -78,7 +80,7 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     with_vega = live.validation["volatility_moved"]
     after: State = {
         **state,
-        "legs": today.surviving(state["legs"]),
+        "legs": legs,
         "arrivals": {},
         "basis": today.basis,
         "time": inputs["time"],
@@ -110,15 +112,20 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     }
     stages, losses = (answer.whole, answer.held), terms.limits.losses(watch, pnl)
     return after, outputs | {
-        "reasons": words.reasons(live, inputs, outputs, stages, losses),
+        "reasons": words.reasons(live, legs, inputs, outputs, stages, losses),
         "notes": words.notes(terms, state, inputs, outputs, clock, day),
     }
 
 
 def _step(
-    terms: Terms, live: Validated, revision: int, account: Account, watch: Watch, marks: Marks
+    terms: Terms,
+    live: Validated,
+    objections: list[str],
+    account: Account,
+    watch: Watch,
+    marks: Marks,
 ) -> _Answer:
-    objections, frictions = live.objections(revision), terms.frictions(live.envelope)
+    frictions = terms.frictions(live.envelope)
     policy = Delta() if objections else live.network
     after, turn = rollout.step(policy, frictions, rollout.State(account, None, watch), marks)
     view = turn.view

@@ -11,7 +11,7 @@ from tailhedge.compute.progress import Progress, quiet
 from tailhedge.desk import inputs, log
 from tailhedge.desk.decision import decide
 from tailhedge.desk.events import opening
-from tailhedge.desk.journal import FORMAT, Journal, Transaction
+from tailhedge.desk.journal import FORMAT, Journal, Transaction, plain
 from tailhedge.desk.library import Library
 from tailhedge.desk.policy import Validated
 from tailhedge.desk.replay import Replay, replay
@@ -143,7 +143,7 @@ class Desk:
                 if not isinstance(leg, DatedOption):
                     raise SpecError("", "give a list of tailhedge.DatedOption, or of mappings")
             options.append(leg)
-        tables = [leg.to_table() | {"expiry": str(leg.expiry)} for leg in options]
+        tables = plain([leg.to_table() for leg in options])
         return self._record("add", {"legs": tables}, max((x.expiry for x in options), default=None))
 
     def roll(self, expiry: Any, spread: Any = None, position: Any = None) -> dict[str, Any]:
@@ -180,7 +180,7 @@ class Desk:
         """
         terms, live, state = self._now()
         fired = [name for name, each in triggers(terms, live, state).items() if each["fired"]]
-        given: dict[str, Any] = {"triggers": fired, "overrides": dict(overrides or {})}
+        given: dict[str, Any] = {"triggers": fired, "overrides": plain(overrides or {})}
         if reason is not None:
             given |= {"triggers": [*fired, "manual"], "reason": inputs.text("reason", reason)}
         if not given["triggers"]:
@@ -214,6 +214,7 @@ class Desk:
             "stopped_by": state["stopped"],
             "decisions": counts.get("decisions", 0),
             "fallbacks": counts.get("fallback", 0),
+            "not_finite": counts.get("not_finite", 0),
             "refusals": refusals,
             "book": [
                 {key: value for key, value in leg.items() if key != "skew"}

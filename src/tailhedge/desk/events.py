@@ -38,7 +38,7 @@ def opening(terms: Terms, spec: dict[str, Any], inputs: Inputs) -> State:
         "day": calendar.day(moment),
         "started": False,
         "day_pnl": dict.fromkeys(PARTS, 0.0),
-        "days_outside": {"spot": 0, "volatility": 0},
+        "days_outside": {"spot": 0, "volatility": 0, "leg_volatility": 0},
         "counts": {},
     }
     return _with_legs(terms, empty, spec["book"], "book")

@@ -115,6 +115,9 @@ class Journal:
 
     def check_free(self) -> None:
         """An opening that was cut short leaves an empty database, which is free."""
+        nearest = next(folder for folder in self.path.parents if folder.exists())
+        if not nearest.is_dir():
+            raise InputError(f"cannot make {self.folder}: {nearest} is not a folder")
         if self.path.exists():
             with self._connected("rw") as connection:
                 self._check_empty(connection)
@@ -189,6 +192,11 @@ class Journal:
                 f"{self.folder} is already a desk, and a journal is never replaced; "
                 "choose another folder"
             )
+
+
+def plain(content: Any) -> Any:
+    """As it will read back from the journal, with dates and paths as text."""
+    return json.loads(json.dumps(content, default=str))
 
 
 def _instant(time: str) -> str:

@@ -60,19 +60,24 @@ class Scenarios:
     horizon: int
 
     def draw(self, generator: np.random.Generator, count: int) -> Iterator[Scenario]:
-        """A Latin hypercube: even in dates and log volatility, and densest at today's spot."""
-        date, spot, volatility, flat = (
-            (generator.permutation(count) + generator.random(count)) / count for _ in range(4)
+        """A Latin hypercube that covers the envelope, and is densest where the desk will be."""
+        date, spot, volatility, flat, likely = (
+            (generator.permutation(count) + generator.random(count)) / count for _ in range(5)
         )
         first = math.floor(self.terms.clock(self.state["time"]))
-        last = marking.expiry_clocks(self.terms, self.state).max()
-        spot = np.where(spot < 0.5, np.sqrt(spot / 2), 1 - np.sqrt((1 - spot) / 2))
+        # Each expiry's life gets an equal share, or one long leg would crowd out the others.
+        lives = np.unique(marking.expiry_clocks(self.terms, self.state)) - first
+        ends = np.r_[0, lives]
+        date = np.interp(date, np.minimum(ends[:, None] / lives, 1).mean(axis=1), ends)
+        # Half of the spots keep to what the time until their date is likely to bring.
+        reach = np.sqrt((date + self.horizon) / (lives[-1] + self.horizon)) ** (likely < 0.5)
+        spot = 0.5 + reach * np.sign(spot - 0.5) * (1 - np.sqrt(1 - abs(2 * spot - 1))) / 2
         quotes = (
             low * (high / low) ** share
             for (low, high), share in zip(self.envelope, (spot, volatility), strict=True)
         )
         hedged = (flat > _FLAT_STARTS) * generator.normal(1, _POSITION_SPREAD, count)
-        columns = (first + date * (last - first)).astype(int), *quotes, hedged
+        columns = first + date.astype(int), *quotes, hedged
         return map(Scenario, *(column.tolist() for column in columns))
 
     def episodes(self, scenario: Scenario, paths: Paths) -> Episodes:

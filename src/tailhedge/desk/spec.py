@@ -1,7 +1,6 @@
 """The spec of a desk."""
 
 import datetime as dt
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ import jax
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from tailhedge.costs import Costs
+from tailhedge.desk.journal import plain
 from tailhedge.desk.legs import BookFile, DatedOption, Instrument
 from tailhedge.desk.state import MAX_LEGS
 from tailhedge.errors import SpecError
@@ -123,7 +123,7 @@ class DeskSpec(Part):
 
     def to_document(self) -> dict[str, Any]:
         """As the journal stores it."""
-        return json.loads(json.dumps(_absolute(self).to_table(), default=str))
+        return plain(_absolute(self).to_table())
 
     def _check_market(self) -> None:
         market = self.market

@@ -32,7 +32,7 @@ from tailhedge.hedging.training import train, untrained_part
 from tailhedge.hedging.tuning import tune_rule
 from tailhedge.schedule import Schedule
 
-_SCENARIOS = {"quick": 16, "default": 48, "thorough": 128}
+_SCENARIOS = {"quick": 32, "default": 64, "thorough": 160}
 """To tune the rule on. As many again watch the training, and twice as many validate."""
 _LEARNING_RATE = 0.01
 """Lower than a run's, since each batch pulls toward a scenario of its own."""
@@ -94,9 +94,10 @@ def fit(
         network = train(network, spec.risk, recipe, lessons, watch, report)[0]
 
     progress("Validating", 0.0)
-    candidate = Validated(network, scenarios.envelope, state["revision"], source.record)
+    skews = {leg["name"]: leg["skew"] for leg in state["legs"]}
+    candidate = Validated(network, scenarios.envelope, state["revision"], skews, source.record)
     tests = list(episodes(Stream.TEST, max(unseen, 8)))
-    return validate(candidate, incumbent, spec.risk, terms, tests)
+    return validate(candidate, incumbent, spec.risk, terms, state, tests)
 
 
 def _start(problem: Problem, sample: list[Episodes], spec: DeskSpec) -> Start:

@@ -37,7 +37,7 @@ def triggers(terms: Terms, live: Validated, state: State) -> dict[str, dict[str,
         }
         for name, (value, limit) in gauges.items()
     }
-    found["hedging_error"]["days"] = len(days)
+    found["hedging_error"] |= {"days": len(days), "days_needed": terms.error_days}
     found["hedging_error"]["fired"] &= len(days) >= terms.error_days
     return found
 

@@ -11,11 +11,12 @@ from tailhedge.compute.jit import compiled
 from tailhedge.desk.marking import error_variance
 from tailhedge.desk.policy import Validated
 from tailhedge.desk.scenarios import Episodes
+from tailhedge.desk.state import State
 from tailhedge.desk.terms import Terms
 from tailhedge.desk.triggers import error_ratio
 from tailhedge.hedging.frictions import Envelope, Frictions
 from tailhedge.hedging.marks import Marks
-from tailhedge.hedging.policies import Delta, Policy
+from tailhedge.hedging.policies import Delta, Policy, Shared
 from tailhedge.hedging.rollout import rollout
 from tailhedge.hedging.scoring import checked_outcome
 from tailhedge.risk import RiskMeasure
@@ -38,22 +39,27 @@ def validate(
     incumbent: Validated | None,
     risk: RiskMeasure,
     terms: Terms,
+    state: State,
     sample: list[Episodes],
 ) -> Validated:
     """Score each policy as it would run, fall-backs and limits included, on the same episodes.
 
-    The network passes if it is no worse than delta and the incumbent; failing that, its rule may.
+    The network passes if it is no worse than delta and the incumbent. Failing that its rule may,
+    and then that rule at half strength.
     """
 
     def score(policy: Validated) -> tuple[float, list[Any]]:
         days = [_days(policy.network, _within(f, policy.envelope), marks) for marks, f in sample]
         return float(np.mean([risk(-np.asarray(pnl)) for pnl, _ in days])), days
 
-    rule = dataclasses.replace(candidate, network=candidate.network.fallbacks()[0])
-    scored = {"learned": score(candidate), "rule": score(rule)}
+    candidates = {
+        name: dataclasses.replace(candidate, network=network)
+        for name, network in _toward_delta(candidate.network).items()
+    }
+    scored = {name: score(each) for name, each in candidates.items()}
     risks = {"delta": mean_risk(risk, sample, Delta())} | {k: v[0] for k, v in scored.items()}
     if incumbent is not None:
-        idle = incumbent.objections(candidate.revision)
+        idle = incumbent.objections(state["revision"], state["legs"], state["volatility"])
         risks["incumbent"] = risks["delta"] if idle else score(incumbent)[0]
     # Two programs that trade alike may differ by float32 rounding.
     bar = min(risks["delta"], risks.get("incumbent", np.inf))
@@ -69,7 +75,16 @@ def validate(
         "kept": kept if passing else "delta",
         **_predicted_error(terms, sample, [records for _, records in scored[kept][1]]),
     }
-    return dataclasses.replace(rule if kept == "rule" else candidate, validation=record)
+    return dataclasses.replace(candidates[kept], validation=record)
+
+
+def _toward_delta(network: Shared) -> dict[str, Shared]:
+    rule, plain = network.rule, network.trusted(0.0)
+    halved = {
+        key: np.divide(getattr(rule, key), 2) for key in ("shift", "volatility_shift", "band")
+    }
+    half = plain.replace(rule=rule.replace(**halved))
+    return {"learned": network, "rule": plain, "half_rule": half}
 
 
 def _within(frictions: Frictions, envelope: Envelope) -> Frictions:

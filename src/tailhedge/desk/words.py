@@ -3,7 +3,7 @@
 from typing import Any
 
 from tailhedge.desk.policy import Validated
-from tailhedge.desk.state import State
+from tailhedge.desk.state import Leg, State
 from tailhedge.desk.terms import Terms
 
 _ROLL_NOTICE = 5
@@ -17,6 +17,7 @@ _FALLBACKS = {
 
 def reasons(
     live: Validated,
+    legs: list[Leg],
     inputs: dict[str, Any],
     outputs: dict[str, Any],
     stages: tuple[float, float],
@@ -38,6 +39,9 @@ def reasons(
                 f"{inputs[cause]:g} is outside the trained range, {low:.6g} to {high:.6g}, "
                 "so this is plain delta"
             )
+        if cause == "leg_volatility":
+            name = live.strays(legs, inputs["volatility"])[0]
+            return f"that of leg {name!r} is outside its trained range, so this is plain delta"
         if cause == "max_position":
             return f"the position is cut from {whole:,.12g} to {held:,.12g}"
         if cause == "max_trade":
