@@ -1,6 +1,3 @@
-import dataclasses
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,7 +73,14 @@ def test_the_policy_beats_delta_on_unseen_paths(tmp_path, opened_streams):
     assert opened_streams == {"TRAIN", "VALIDATION", "TEST"}
 
 
-def test_later_history_validates_and_changes_no_weight(tmp_path):
+def test_later_history_validates_and_changes_no_weight(tmp_path, monkeypatch):
+    candidates, validate = [], training.validate
+
+    def spy(candidate, *others):
+        candidates.append(candidate.to_document())
+        return validate(candidate, *others)
+
+    monkeypatch.setattr(training, "validate", spy)
     days = pd.bdate_range("2023-01-02", "2026-06-30")
     returns = np.random.default_rng(0).normal(0, 0.011, len(days))
 
@@ -87,14 +91,10 @@ def test_later_history_validates_and_changes_no_weight(tmp_path):
         spec = th.load_desk_spec(EXAMPLES["desk"], QUICK | {"history": history})
         return th.Desk.open(tmp_path / name, spec, SESSIONS[0]).policy
 
-    def weights(policy):
-        untested = dataclasses.replace(policy, network=policy.network.trusted(0), validation={})
-        return json.dumps(untested.to_document())
-
     plain = opened("plain", 1)
     assert plain.validation["fitted"][1] == "2025-05-30"
     assert plain.validation["span"] == ["2025-06-02", "2026-04-10"]
     rewritten = opened("rewritten", np.where(days >= "2025-06-02", -2, 1))
-    assert weights(rewritten) == weights(plain)
+    assert candidates[0] == candidates[1]
     assert rewritten.validation["risk"] != plain.validation["risk"]
     assert opened("future", np.where(days >= SESSIONS[0], 3, 1)).validation == plain.validation
