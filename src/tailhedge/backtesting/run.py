@@ -18,10 +18,10 @@ from tailhedge.compute.progress import Progress, quiet
 from tailhedge.data.chains import Chain, read_chain
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import reading_second
+from tailhedge.jobs import side_by_side
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.part import under
 from tailhedge.spread import spread
-from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.seeds import MAX_SEEDS
 
 

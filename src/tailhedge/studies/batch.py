@@ -8,10 +8,10 @@ from tailhedge.checkpoints import Folder, fingerprint
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.problem import Problem
+from tailhedge.jobs import side_by_side
 from tailhedge.spec.files import to_toml
 from tailhedge.storage import HEADER
 from tailhedge.studies.fit import fit
-from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.run import Run, scored
 from tailhedge.studies.spec import Spec
 

@@ -8,9 +8,9 @@ from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score
+from tailhedge.jobs import side_by_side
 from tailhedge.spread import Figures, spread
 from tailhedge.studies.fit import fit
-from tailhedge.studies.jobs import side_by_side
 from tailhedge.studies.run import Run
 
 MAX_SEEDS = 1000

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tailhedge.compute.progress import quiet
-from tailhedge.studies.jobs import side_by_side
+from tailhedge.jobs import side_by_side
 
 
 def test_results_keep_their_order_and_progress_ends_at_one():

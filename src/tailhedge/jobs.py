@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, as_completed
 from typing import TypeVar
 
+from tailhedge.cluster import executor
 from tailhedge.compute.devices import Workers
 from tailhedge.compute.progress import Progress, quiet
-from tailhedge.studies.cluster import executor
 
 T = TypeVar("T")
 R = TypeVar("R")
