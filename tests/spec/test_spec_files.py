@@ -89,3 +89,13 @@ def test_broken_toml_names_the_file_and_line(tmp_path):
 @pytest.mark.parametrize("name", ["reference", "classic"])
 def test_examples_are_the_known_problems(shared, name):
     assert th.load_spec(EXAMPLES[name]) == th.load_spec(shared / "specs" / f"{name}.toml")
+
+
+def test_an_override_of_the_source_of_prices_displaces_the_other(tmp_path):
+    path = tmp_path / "agent.toml"
+    path.write_text('[history]\nsample = "sp500"\n')
+    spec = th.load_agent_spec(path, {"history.prices": "bars.csv"})
+    assert (spec.history.prices, spec.history.sample) == (tmp_path / "bars.csv", None)
+    assert spec.changed({"history.sample": "nasdaq"}).history.prices is None
+    with pytest.raises(th.SpecError, match=r"history\.sample"):
+        th.load_agent_spec(path, {"history.prices": "bars.csv", "history.sample": "vix"})

@@ -17,6 +17,8 @@ from tailhedge.spec.part import Part
 P = TypeVar("P", bound=Part)
 
 MAX_SPEC_BYTES = 2**20
+_RIVALS = {"prices": "sample", "sample": "prices"}
+"""Keys of one table that exclude each other. An override cannot remove a key, so it displaces."""
 
 
 def read_spec(
@@ -94,6 +96,8 @@ def override(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
                 _put(node, slot, [] if following.isdecimal() else {})
             node = node[slot]
         _put(node, _slot(node, last, key), value)
+        if last in _RIVALS and ".".join([*parents, _RIVALS[last]]) not in overrides:
+            node.pop(_RIVALS[last], None)
     return result
 
 
