@@ -7,6 +7,7 @@ import numpy as np
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.sampler import block_size
+from tailhedge.markets import Historical
 from tailhedge.markets.timeline import Timeline
 from tailhedge.studies.sample import Sample
 from tailhedge.studies.spec import Spec
@@ -28,3 +29,9 @@ def within(spec: Spec, marker: Marker, line: Timeline) -> Sample:
     """Every episode that begins and ends inside a timeline: the purge at its edges."""
     starts = np.arange(len(line) - spec.schedule.steps)
     return Sample(spec, spec.frictions, list(marked(spec, marker, line, starts)), len(starts))
+
+
+def driftless(spec: Spec, marker: Marker, line: Timeline) -> Sample:
+    """`within`, less the history's drift, so that a bet on the trend is no evidence for a hedge."""
+    assert isinstance(spec.market, Historical)
+    return within(spec, marker, line.with_drift(spec.market.growth, spec.schedule.dt))

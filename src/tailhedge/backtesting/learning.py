@@ -1,32 +1,17 @@
-"""One fit on the past. The rule and the network are each trusted only as far as real prices
-from that past bear them out."""
+"""One fit on the past. The network is trusted only as far as later real prices bear it out."""
 
 import dataclasses
 from typing import NamedTuple
 
-import jax
-import numpy as np
-
-from tailhedge.backtesting.episodes import within
+from tailhedge.backtesting.episodes import driftless
 from tailhedge.backtesting.evidence import consistency
+from tailhedge.backtesting.rule import CautiousTuner, Shrinkage
 from tailhedge.backtesting.spec import BacktestSpec
 from tailhedge.compute.progress import Progress
-from tailhedge.hedging.marker import Marker
-from tailhedge.hedging.marks import Marks
-from tailhedge.hedging.policies import Rule, Shared
-from tailhedge.hedging.policies.base import position_unit
-from tailhedge.hedging.tuning import Risk, tune_rule
-from tailhedge.markets import Historical
+from tailhedge.hedging.policies import Shared
 from tailhedge.markets.timeline import Timeline
 from tailhedge.studies.fit import Fit, fit
-from tailhedge.studies.sample import Sample
-from tailhedge.studies.spec import Spec
 
-CONVINCING = 2.5
-"""The `consistency` of its gain over delta at which the tuned rule is kept in full."""
-LINKED, LINKED_BARS = 0.3, 1000
-"""Implied volatility so correlated with returns, over so many bars, is evidence enough. Every bar
-measures that link, where only a few crises measure a tail."""
 VALIDATION_SHARE = 0.35
 FEWEST_VALIDATION_EPISODES = 24
 """End to end. On a shorter span no network is tried."""
@@ -34,15 +19,6 @@ TRUSTS = {0.25: 0.0, 0.5: 1.0, 1.0: 3.0}
 """The shares of the network's correction that are candidates, and the consistency each needs."""
 WORST_MARGIN = 0.05
 """By this share a candidate's worst loss may exceed the greater of delta's and the rule's."""
-
-
-class Shrinkage(NamedTuple):
-    """How much of the way from delta to the tuned rule was kept, and why."""
-
-    share: float
-    consistency: float
-    correlation: float | None
-    """Of changes in implied volatility with returns."""
 
 
 class Candidate(NamedTuple):
@@ -98,41 +74,14 @@ def learn(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> 
 
 
 def _fit(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> Learned:
-    run, found = spec.on(past, room), []
-
-    def tune(risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
-        rule = tune_rule(risk, plain, sample, rounds)
-        found.append(_shrinkage(rule, run, past))
-        if (share := found[0].share) == 1:
-            return rule
-        # A band that is never left has no width to take a share of.
-        rule = rule.replace(band=np.minimum(rule.band, position_unit(sample)))
-        return jax.tree.map(lambda delta, own: delta + share * (own - delta), plain, rule)
-
-    return Learned(fit(run, progress, tune), found[0])
-
-
-def _real(run: Spec, marker: Marker, line: Timeline) -> Sample:
-    """Without their drift, so that a bet on the trend is no evidence for a hedge."""
-    assert isinstance(run.market, Historical)
-    return within(run, marker, line.with_drift(run.market.growth, run.schedule.dt))
-
-
-def _shrinkage(rule: Rule, run: Spec, past: Timeline) -> Shrinkage:
-    real = _real(run, Marker.of(run), past)
-    tuned, delta = real.losses(rule), real.losses(Rule.plain(run))
-    steady = consistency(tuned, delta, run.risk, run.schedule.steps)
-    share, link = steady / CONVINCING, None
-    moves, changes = past.moves(run.schedule.dt), np.diff(np.log(past.volatility))
-    if past.basis == "implied" and moves.std() * changes.std() > 0:
-        link = float(np.corrcoef(moves, changes)[0, 1])
-        share = max(share, len(past) / LINKED_BARS) if abs(link) > LINKED else share
-    return Shrinkage(float(np.clip(share, 0, 1)), steady, link)
+    run = spec.on(past, room)
+    tuner = CautiousTuner(run, past)
+    return Learned(fit(run, progress, tuner), tuner.shrinkage)
 
 
 def _candidates(trial: Fit, later: Timeline) -> tuple[Candidate, ...]:
     assert isinstance(trial.policy, Shared)
-    risk, real = trial.spec.risk, _real(trial.spec, trial.marker, later)
+    risk, real = trial.spec.risk, driftless(trial.spec, trial.marker, later)
     rule, delta = (real.losses(trial.strategies[name]) for name in ("rule", "delta"))
     candidates = [Candidate(0.0, risk(rule), float(rule.max()), 0.0, True)]
     worst = max(rule.max(), delta.max())

@@ -12,9 +12,10 @@ import pandas as pd
 
 from tailhedge import storage
 from tailhedge.backtesting.evidence import Gap, disjoint, gaps, tail_of
-from tailhedge.backtesting.learning import Candidate, Learned, Shrinkage, Validation
+from tailhedge.backtesting.learning import Candidate, Learned, Validation
 from tailhedge.backtesting.periods import Period
 from tailhedge.backtesting.replay import WATCHED, Episodes
+from tailhedge.backtesting.rule import Shrinkage
 from tailhedge.backtesting.spec import BacktestSpec
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.scoring import Score, Totals

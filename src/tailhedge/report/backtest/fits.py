@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from tailhedge.backtesting.learning import CONVINCING, LINKED, TRUSTS, WORST_MARGIN, Validation
+from tailhedge.backtesting.learning import TRUSTS, WORST_MARGIN, Validation
 from tailhedge.backtesting.result import Backtest
+from tailhedge.backtesting.rule import CONVINCING, LINKED
 from tailhedge.figures import percent, rounded
 from tailhedge.report.hedge.words import money_for
 from tailhedge.report.page import Block, Section, Text

@@ -1,0 +1,78 @@
+"""The rule for a history: tuned on a bootstrap, and shrunk toward delta for want of evidence."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from tailhedge.backtesting.episodes import driftless
+from tailhedge.backtesting.evidence import consistency
+from tailhedge.compute.devices import ahead
+from tailhedge.compute.streams import Stream
+from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.policies import Rule
+from tailhedge.hedging.policies.base import position_unit
+from tailhedge.hedging.tuning import Risk, tune_rule
+from tailhedge.markets.timeline import Timeline
+from tailhedge.studies.sample import Sample
+from tailhedge.studies.spec import Spec
+
+TUNINGS = 4
+"""The risk is so flat near the best rule that one sample leaves it to the seed. The median of
+this many, each on its own sample, is taken."""
+CONVINCING = 2.5
+"""The `consistency` of its gain over delta at which the tuned rule is kept in full."""
+LINKED, LINKED_BARS = 0.3, 1000
+"""Implied volatility so correlated with returns, over so many bars, is evidence enough. Every bar
+measures that link, where only a few crises measure a tail."""
+
+
+class Shrinkage(NamedTuple):
+    """How much of the way from delta to the tuned rule was kept, and why."""
+
+    share: float
+    consistency: float
+    correlation: float | None
+    """Of changes in implied volatility with returns."""
+
+
+@dataclasses.dataclass
+class CautiousTuner:
+    """In place of `tune_rule`. Once called, it says how far it shrank the rule."""
+
+    run: Spec
+    past: Timeline
+    shrinkage: Shrinkage = dataclasses.field(init=False)
+
+    def __call__(self, risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
+        run = self.run
+        marker, paths = Marker.of(run), run.training.sample_sizes(run.risk)[0]
+
+        def again(seed: int) -> Rule:
+            other = Sample.draw(run.replace(seed=seed), marker, Stream.TRAIN, paths)
+            return tune_rule(other.risk, plain, sample, rounds)
+
+        more = 0 if run.training.effort == "quick" else TUNINGS - 1
+        seeds = Stream.SHUFFLE.generator(run.seed).integers(2**62, size=more).tolist()
+        rules = [tune_rule(risk, plain, sample, rounds), *ahead(again, seeds)]
+        rule = jax.tree.map(lambda *values: float(np.median(values)), *rules)
+        self.shrinkage = _shrinkage(rule, run, marker, self.past)
+        if (share := self.shrinkage.share) == 1:
+            return rule
+        # A band that is never left has no width to take a share of.
+        rule = rule.replace(band=np.minimum(rule.band, position_unit(sample)))
+        return jax.tree.map(lambda delta, own: delta + share * (own - delta), plain, rule)
+
+
+def _shrinkage(rule: Rule, run: Spec, marker: Marker, past: Timeline) -> Shrinkage:
+    real = driftless(run, marker, past)
+    tuned, delta = real.losses(rule), real.losses(Rule.plain(run))
+    steady = consistency(tuned, delta, run.risk, run.schedule.steps)
+    share, link = steady / CONVINCING, None
+    moves, changes = past.moves(run.schedule.dt), np.diff(np.log(past.volatility))
+    if past.basis == "implied" and moves.std() * changes.std() > 0:
+        link = float(np.corrcoef(moves, changes)[0, 1])
+        share = max(share, len(past) / LINKED_BARS) if abs(link) > LINKED else share
+    return Shrinkage(float(np.clip(share, 0, 1)), steady, link)
