@@ -97,5 +97,5 @@ def test_an_override_of_the_source_of_prices_displaces_the_other(tmp_path):
     spec = th.load_agent_spec(path, {"history.prices": "bars.csv"})
     assert (spec.history.prices, spec.history.sample) == (tmp_path / "bars.csv", None)
     assert spec.changed({"history.sample": "nasdaq"}).history.prices is None
-    with pytest.raises(th.SpecError, match=r"history\.sample"):
+    with pytest.raises(th.InputError, match=r"history\.sample"):
         th.load_agent_spec(path, {"history.prices": "bars.csv", "history.sample": "vix"})
