@@ -59,7 +59,7 @@ def fill(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
         raise InputError("there is no decision to fill yet; the first takes any position as given")
     quantity, multiplier = inputs["quantity"], terms.hedge.multiplier
     marked = state["price"] / multiplier
-    near("price", inputs["price"], marked, "the last decision's")
+    near("price", inputs["price"], marked, "the last decision's", factor=2)
     slippage = quantity * multiplier * (inputs["price"] - marked)
     fees = inputs.get("fees")
     account = traded(terms, state, account_of(state), quantity, None if fees is None else Costs())
