@@ -80,3 +80,14 @@ def test_an_interrupted_save_leaves_the_old_run_and_no_new_one(tiny_run, folder,
             tiny_run.save(out, overwrite=True)
     assert list(folder.parent.iterdir()) == [folder]
     assert th.load(folder).scores == tiny_run.scores
+
+
+def test_a_run_of_format_1_opens_and_hedges_as_it_did():
+    run = th.load(Path(__file__).parent / "stored" / "format-1")
+    held = [
+        [0.5183, 0.4199, 0.2975, 0.1614, 0.0525],
+        [0.5183, 0.5379, 0.5586, 0.582, 0.6228],
+        [0.5183, 0.6793, 0.835, 0.9557, 0.9728],
+    ]
+    assert run.positions(SPOTS)[..., 0] == pytest.approx(np.array(held), abs=2e-4)
+    assert run.scores["learned"].cvar95 < run.scores["none"].cvar95

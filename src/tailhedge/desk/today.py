@@ -96,8 +96,10 @@ def _arrivals(state: State, legs: Exposure) -> tuple[np.ndarray, float]:
 def _skews(legs: list[Leg], inputs: dict[str, Any]) -> np.ndarray:
     """A leg with no volatility of its own today keeps its ratio to the market's."""
     skews = np.array([leg["skew"] for leg in legs], float)[:, None].repeat(3, axis=1)
+    if "leg_volatilities" not in inputs:
+        return skews
     rows = {leg["name"]: row for row, leg in enumerate(legs)}
-    for name, volatility in inputs.get("leg_volatilities", {}).items():
+    for name, volatility in inputs["leg_volatilities"].items():
         if name not in rows:
             hint = suggest(name, list(rows)[:50]) if rows else "all have settled"
             raise SpecError("leg_volatilities", f"the book has no live leg {name[:60]!r}; {hint}")
