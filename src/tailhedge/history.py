@@ -6,7 +6,7 @@ import datetime
 import importlib
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -20,14 +20,23 @@ if TYPE_CHECKING:
     from tailhedge.data import Prices
 
 
+def _not_a_number(value: Any) -> Any:
+    if isinstance(value, int | float):
+        raise ValueError("should be a date, such as 2010-01-01")
+    return value
+
+
+Day = Annotated[datetime.date, BeforeValidator(_not_a_number)]
+
+
 class History(Part):
     """A price file and the span to use. The keys after `end` are options of `read_prices`."""
 
     prices: Path | None = None
     sample: Literal["sp500", "nasdaq", "vix"] | None = None
     """In place of `prices`: daily bars that `arch` ships, from 1999 (VIX: 2014) to 2018."""
-    start: datetime.date | None = None
-    end: datetime.date | None = None
+    start: Day | None = None
+    end: Day | None = None
     """The last day used, in full."""
     duplicates: Literal["first", "last"] | None = None
     day_first: bool | None = None
@@ -86,6 +95,8 @@ def _as_table(value: Any) -> Any:
     """A file's name is short for a table with that one key, and an empty name for none."""
     if isinstance(value, str | os.PathLike):
         return {"prices": value} if value else None
+    if not isinstance(value, Mapping | History | None):
+        raise ValueError("should be a file's name, or a table with the key `prices`")
     return value
 
 

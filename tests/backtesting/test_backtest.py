@@ -159,6 +159,16 @@ def test_a_saved_backtest_opens_without_its_files(command, spec_file, result, tm
     assert Path("again.html").read_text() == Path("run/report.html").read_text()
 
 
+def test_a_backtest_of_the_first_format_opens():
+    folder = Path(__file__).parent / "stored" / "format-1"
+    saved, summary = th.load_backtest(folder), json.loads((folder / "summary.json").read_text())
+    assert saved.scores["learned"].risk == pytest.approx(summary["strategies"]["learned"]["risk"])
+    held = saved.positions(saved.line.episodes(saved.episodes.starts, 5, 100.0))
+    assert held == pytest.approx(saved.held["learned"], abs=1e-5)
+    assert np.abs(held - saved.held["rule"]).max() > 1e-3
+    assert "Worst episodes" in th.backtest_report(saved).html()
+
+
 def test_the_report_gives_years_and_worst_episodes_from_the_pnl(result):
     page, pnl = th.backtest_report(result), th.pnl_frame(result)
     years = page["By year"].tables[0].frame()
@@ -186,6 +196,8 @@ def test_the_report_gives_years_and_worst_episodes_from_the_pnl(result):
         ("history.prices={tmp}/zero.csv", "is 0 on 2003-03-03"),
         ("schedule.steps_per_year=52", "the bars come 261 a year"),
         ("history.refit=monthly", "history.refit: should be 'never' or 'yearly'"),
+        ("history.test_start=2004", "should be a date, such as"),
+        ("book.0.strike=5000", "book.0.strike: every episode is rescaled"),
         ("market.model=gbm", "builds its market from [history]"),
         ("market.volatility=0.2", "market.volatility: in a backtest"),
     ],

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import NamedTuple
 
+import numpy as np
+
 from tailhedge.backtesting.episodes import driftless
 from tailhedge.backtesting.evidence import consistency
 from tailhedge.backtesting.rule import CautiousTuner, Shrinkage
@@ -10,6 +12,7 @@ from tailhedge.backtesting.spec import BacktestSpec
 from tailhedge.compute.progress import Progress
 from tailhedge.hedging.policies import Shared
 from tailhedge.markets.timeline import Timeline
+from tailhedge.risk import RiskMeasure
 from tailhedge.studies.fit import Fit, fit
 
 VALIDATION_SHARE = 0.35
@@ -58,7 +61,7 @@ def learn(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> 
     split, trial, validation = round(len(past) * (1 - VALIDATION_SHARE)), None, None
     if len(past) - split >= FEWEST_VALIDATION_EPISODES * spec.schedule.steps:
         trial = _fit(spec, past[:split], room, progress).fit
-        validation = Validation(split, _candidates(trial, past[split:]))
+        validation = _validate(trial, past, split)
     if not (trust := validation.trust if validation else 0.0):
         spec = spec.replace(training=spec.training.replace(iterations=0, epochs=None))
     learned = _fit(spec, past, room, progress)
@@ -79,16 +82,28 @@ def _fit(spec: BacktestSpec, past: Timeline, room: int, progress: Progress) -> L
     return Learned(fit(run, progress, tuner), tuner.shrinkage)
 
 
-def _candidates(trial: Fit, later: Timeline) -> tuple[Candidate, ...]:
+def _validate(trial: Fit, past: Timeline, first: int) -> Validation:
     assert isinstance(trial.policy, Shared)
-    risk, real = trial.spec.risk, driftless(trial.spec, trial.marker, later)
+    run, real = trial.spec, driftless(trial.spec, trial.marker, past[first:])
+    trusts = () if trial.history.kept == "fallback" else TRUSTS
+    tried = {trust: real.losses(trial.policy.trusted(trust)) for trust in trusts}
     rule, delta = (real.losses(trial.strategies[name]) for name in ("rule", "delta"))
+    return Validation(first, judge(tried, rule, delta, run.risk, run.schedule.steps))
+
+
+def judge(
+    tried: dict[float, np.ndarray],
+    rule: np.ndarray,
+    delta: np.ndarray,
+    risk: RiskMeasure,
+    steps: int,
+) -> tuple[Candidate, ...]:
+    """The rule and each trust that was tried, from their losses in the same episodes."""
     candidates = [Candidate(0.0, risk(rule), float(rule.max()), 0.0, True)]
     worst = max(rule.max(), delta.max())
-    for trust, needed in TRUSTS.items() if trial.history.kept != "fallback" else ():
-        losses = real.losses(trial.policy.trusted(trust))
-        steady = consistency(losses, rule, risk, trial.spec.schedule.steps)
-        passed = steady > needed and losses.max() <= worst + WORST_MARGIN * abs(worst)
-        passed = passed and risk(losses) < risk(rule)
-        candidates.append(Candidate(trust, risk(losses), float(losses.max()), steady, bool(passed)))
+    for trust, losses in tried.items():
+        steady = consistency(losses, rule, risk, steps)
+        gains = steady > TRUSTS[trust] and risk(losses) < risk(rule)
+        passed = bool(gains and losses.max() <= worst + WORST_MARGIN * abs(worst))
+        candidates.append(Candidate(trust, risk(losses), float(losses.max()), steady, passed))
     return tuple(candidates)

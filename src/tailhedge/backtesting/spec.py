@@ -14,17 +14,18 @@ from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Anchored, Policy
 from tailhedge.hedging.recipe import EFFORTS
-from tailhedge.history import History, MarkedHistory, SecondFile
+from tailhedge.history import Day, History, MarkedHistory, SecondFile
 from tailhedge.markets import Historical, Market
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.files import read_spec
 from tailhedge.studies.spec import Spec
 
 _MARKET_KEYS = ("spot", "rate", "dividend", "drift", "block")
+_FARTHEST = 4
 
 
 class BacktestHistory(MarkedHistory):
-    test_start: datetime.date | None = None
+    test_start: Day | None = None
     """The first day on which an episode is scored. Default, with `chains`: their first day."""
     refit: Literal["never", "yearly"] = "never"
     chains: SecondFile = None
@@ -87,6 +88,15 @@ class BacktestSpec(Spec):
                 raise SpecError(f"market.{key}", "in a backtest, this comes from [history]")
         if self.ranges:
             raise SpecError("ranges", "a backtest trains for the one book that it tests")
+        spot = self.market.spot
+        for index, leg in enumerate(self.book):
+            strike = getattr(leg, "strike", None) or spot
+            if not 1 / _FARTHEST < strike / spot < _FARTHEST:
+                raise SpecError(
+                    f"book.{index}.strike",
+                    f"every episode is rescaled to start at {spot:g}, so that strike is at the "
+                    f"money; {strike:g} is too far from it to be meant",
+                )
         if self.history.chains:
             self._check_quoted()
 

@@ -28,7 +28,7 @@ def fit_heston(surface: Surface) -> tuple[Heston, np.ndarray]:
         surface.quotes[key].to_numpy() for key in ("forward", "strike", "years", "market")
     )
     moneyness, sign = np.log(forward / strike), np.where(strike > forward, 1, -1)
-    smiles = {time: inversion(moneyness[years == time], 4) for time in np.unique(years)}
+    smiles = {time: inversion(moneyness[years == time]) for time in np.unique(years)}
     black = black_scholes(forward, strike, quoted, years, option=np.where(sign > 0, "call", "put"))
 
     def market(point: np.ndarray) -> Heston:
@@ -50,7 +50,7 @@ def fit_heston(surface: Surface) -> tuple[Heston, np.ndarray]:
     error = level / 20
     for _ in range(_ROUNDS):
         found = least_squares(
-            errors, point, bounds=_BOUNDS, args=(error / 6,), gtol=1e-12, ftol=1e-5, max_nfev=40
+            errors, point, bounds=_BOUNDS, args=(error / 3,), gtol=1e-12, ftol=1e-4, max_nfev=40
         )
         point, error = found.x, np.linalg.norm(found.fun[: len(quoted)])
     best = market(point)

@@ -1,7 +1,7 @@
 """Calibration: a file in, a market and the evidence for it out."""
 
 import dataclasses
-import datetime
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,9 +19,9 @@ from tailhedge.calibration.returns import FITS, Fitted
 from tailhedge.calibration.surface import Surface
 from tailhedge.data.chains import Chain, read_chain
 from tailhedge.errors import InputError, SpecError
-from tailhedge.history import MarkedHistory
+from tailhedge.history import Day, MarkedHistory
 from tailhedge.markets import GARCH, Historical, Market
-from tailhedge.markets.timeline import Timeline, check_bars, long_gaps
+from tailhedge.markets.timeline import Timeline, check_bars, long_gaps, spacing_notes
 from tailhedge.spec.fields import Rate, Seed
 from tailhedge.spec.part import suggest
 
@@ -34,7 +34,7 @@ _CALENDARS = 12, 52, 252, 365
 class Options(MarkedHistory):
     """The keywords of `calibrate`: those of a `[history]` table, and these."""
 
-    date: datetime.date | None = None
+    date: Day | None = None
     """A chain's quote date, if it lacks one or has several."""
     rate: Rate | None = None
     """Default: what a chain's calls and puts imply, or else 0."""
@@ -81,8 +81,7 @@ class Calibration:
                 "largest_error": float(errors.abs().max()),
                 "expiries": self.expiries().reset_index().to_dict("records"),
             }
-        table = self.market.to_table()
-        table |= {k: x.isoformat() for k, x in table.items() if isinstance(x, datetime.date)}
+        table = json.loads(json.dumps(self.market.to_table(), default=str))  # dates as text
         return {
             "market": table,
             "source": self.source,
@@ -173,7 +172,9 @@ def _to_prices(source: Any, model: str, options: Options) -> Calibration:
                 f"{bars.source} gives a {model} market out of range ({error}); its returns have a "
                 f"volatility of {returns.std() * per_year**0.5:.0%}, so check that they are prices"
             ) from None
-    if len(gaps):
+    if not len(gaps):
+        notes += tuple(spacing_notes(bars))
+    else:
         notes += (
             f"Returns across gaps of weeks or months are left out: {len(gaps):,}, the last ending "
             f"on {bars.iso(gaps.index[-1])}. --start leaves out what came before.",

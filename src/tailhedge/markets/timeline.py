@@ -53,7 +53,7 @@ class Timeline:
         except SpecError as error:  # the caller knows under which table the keys stand
             raise SpecError(error.key.removeprefix("history."), error.problem) from None
         check_bars(bars, bars.source)
-        notes = _spacing_notes(bars)
+        notes = spacing_notes(bars)
         if implied is None and history.implied_volatility is None:
             line = cls._of(bars, forecast(bars.log_returns(), steps_per_year), "forecast")[WARM_UP:]
         else:
@@ -200,7 +200,7 @@ def _check_implied(line: Timeline, source: str, scale: float) -> None:
         )
 
 
-def _spacing_notes(bars: "Prices") -> list[str]:
+def spacing_notes(bars: "Prices") -> list[str]:
     """Such as a daily series that began as a weekly one."""
     gaps = bars.gaps()
     if bars.intraday or len(gaps) < 0.02 * len(bars):

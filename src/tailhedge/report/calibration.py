@@ -114,6 +114,7 @@ def _smiles(result: Calibration) -> list[Block]:
                 line("model", quotes["strike"], quotes["model"], BLUE),
             ],
             str(expiry.date()),
+            x_axis={"tickformat": ","},
             y_axis={"tickformat": ".1~%"},
         )
         for expiry, quotes in result.smiles.groupby("expiry")

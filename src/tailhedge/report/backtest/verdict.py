@@ -18,7 +18,7 @@ _BASES = {
 
 def verdict_section(result: Backtest) -> Section:
     findings = [_against(result, baseline) for baseline in result.gaps]
-    remarks = [Text(remark(result)) for remark in (_evidence, _choice, _marks)]
+    remarks = [Text(remark(result)) for remark in (_means, _evidence, _choice, _marks)]
     return Section("Verdict", [*findings, *remarks, episode_scores(result), _differences(result)])
 
 
@@ -40,7 +40,7 @@ def _against(result: Backtest, baseline: str) -> Text:
     money, name = money_for(result.scores, risk.degree), baseline.replace("rule", "the rule")
     figures = f"{risk.label} is {money(own)} against {money(other)}"
     if (result.results["learned"].pnl == result.results[baseline].pnl).all():
-        figures = "The two are the same hedge"
+        figures = "Their P&L is the same in every episode"
     else:
         if min(own, other) > 0:
             figures += f", {percent(abs(own / other - 1))} {'higher' if own > other else 'lower'}"
@@ -53,6 +53,14 @@ def _span(gap: Gap, money: Money) -> str:
     if gap.interval is None:
         return f"{money(gap.estimate)} (too few episodes for an interval)"
     return "{} ({} to {})".format(*map(money, (gap.estimate, *gap.interval)))
+
+
+def _means(result: Backtest) -> str:
+    """A thinner tail is often paid for."""
+    own, *others = (
+        money_for(result.scores)(result.scores[name].mean) for name in ("learned", *result.gaps)
+    )
+    return "Its mean P&L is {}, against {} for delta and {} for the rule.".format(own, *others)
 
 
 def _evidence(result: Backtest) -> str:
