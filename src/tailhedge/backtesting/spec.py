@@ -25,9 +25,12 @@ _FARTHEST = 4
 
 
 class BacktestHistory(MarkedHistory):
+    """Prices, the volatility to mark at, and where fitting ends and testing begins."""
+
     test_start: Day | None = None
     """The first day on which an episode is scored. Default, with `chains`: their first day."""
     refit: Literal["never", "yearly"] = "never"
+    """`yearly` fits again on all bars before each 1 January."""
     chains: SecondFile = None
     """Daily option quotes, at which the test episodes are dealt and marked."""
 

@@ -106,8 +106,8 @@ def _marks(result: Backtest) -> str:
     return (
         "Each episode deals the nearest listed options, selling at the bid and buying at the ask, "
         f"and lasts {lengths.min()} to {lengths.max()} steps. {counts['quoted']:,} marks are the "
-        f"middle of a quote. {counts['model']:,} had no bid and are a model's: Black-Scholes at "
-        "the option's last implied volatility."
+        f"middle of a quote. Those with no bid, {counts['model']:,} in all, are a model's: "
+        "Black-Scholes at the option's last implied volatility."
     )
 
 
