@@ -25,6 +25,10 @@ Folder = str | os.PathLike[str] | None
 
 INTERVAL = 2.0
 """Seconds between checkpoints, and so the most work that a kill loses."""
+_LARGE = 2**25
+"""A state of more bytes is kept less often in proportion, so that writing it stays cheap."""
+METRICS = "metrics.jsonl"
+"""What a job has logged so far. It outlives a failure, which it may explain."""
 
 
 def fingerprint(*parts: Any) -> str:
@@ -41,14 +45,19 @@ class Slot:
 
     file: Path | None = None
     saved: float = dataclasses.field(default_factory=time.monotonic)
+    size: int = 0
 
     @classmethod
     def within(cls, folder: Folder, *parts: Any) -> Self:
         return cls(Path(folder) / f"{fingerprint(*parts)}.safetensors" if folder else None)
 
+    @property
+    def filled(self) -> bool:
+        return self.file is not None and self.file.exists()
+
     def latest(self, start: T) -> T:
         """The state last kept, or else `start`."""
-        if self.file is None or not self.file.exists():
+        if self.file is None or not self.filled:
             return start
         try:
             arrays = safetensors.numpy.load_file(self.file)
@@ -59,11 +68,15 @@ class Slot:
 
     def offer(self, state: Any) -> None:
         """Keep this state if the last is old."""
-        if self.file is None or time.monotonic() - self.saved < INTERVAL:
+        if time.monotonic() - self.saved >= INTERVAL * max(self.size / _LARGE, 1):
+            self.keep(state)
+
+    def keep(self, state: Any) -> None:
+        if self.file is None:
             return
-        leaves = enumerate(jax.tree.leaves(state))
+        arrays = {str(i): np.asarray(x, order="C") for i, x in enumerate(jax.tree.leaves(state))}
         with replacing(self.file) as file:
-            file.write(safetensors.numpy.save({str(i): np.array(x, order="C") for i, x in leaves}))
+            self.size = file.write(safetensors.numpy.save(arrays))
         self.saved = time.monotonic()
 
 
@@ -89,7 +102,8 @@ def unfinished(out: Path, job: str, resume: bool, overwrite: bool) -> Iterator[P
         yield folder
     except TailhedgeError:
         # Trying again would meet the same error, unless there are finished parts to keep.
-        if not (earlier and resume) and not any(folder.glob(f"*/{storage.HEADER}")):
+        worth_keeping = [*folder.glob(f"*/{storage.HEADER}"), *folder.glob(METRICS)]
+        if not (earlier and resume) and not worth_keeping:
             shutil.rmtree(folder, ignore_errors=True)
             if not existed:
                 with contextlib.suppress(OSError):

@@ -1,9 +1,11 @@
 """What is recorded after each epoch of training."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.alerts import Alert
@@ -84,6 +86,14 @@ class Epoch:
             histogram=Histogram(dqn.edges.tolist(), counts.astype(int).tolist()),
             alerts=[],
         )
+
+    def line(self, **labels: int) -> bytes:
+        """One of JSON Lines."""
+        return json.dumps(labels | asdict(self), allow_nan=False).encode() + b"\n"
+
+
+def read_epochs(lines: bytes) -> list[Epoch]:
+    return list(map(TypeAdapter(Epoch).validate_json, lines.splitlines())) if lines else []
 
 
 def histogram_edges(moves: np.ndarray) -> np.ndarray:

@@ -18,15 +18,18 @@ from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.environment import Span
 from tailhedge.agent.holding import holding_alerts
+from tailhedge.agent.live import LiveLog
 from tailhedge.agent.metrics import Epoch
 from tailhedge.agent.play import Play, play
 from tailhedge.agent.results import Fold, Results
 from tailhedge.agent.scoring import Record, seed_spread
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.trader import Decision, Trader
-from tailhedge.agent.training import Trained, Watcher, train, unwatched
-from tailhedge.compute.devices import ahead, on_device
+from tailhedge.agent.training import Trained, Watcher, slot_for, train, unwatched
+from tailhedge.checkpoints import Folder
+from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
+from tailhedge.jobs import side_by_side
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -83,6 +86,7 @@ def train_agent(
     prices: Any = None,
     force: bool = False,
     device: str = "auto",
+    checkpoints: Folder = None,
     progress: Progress = quiet,
     watch: Watcher = unwatched,
     alert: Callable[[Alert], None] = lambda alert: None,
@@ -91,14 +95,15 @@ def train_agent(
     """Audit, train and score. `prices`, a path or a frame, stands in for the spec's file.
 
     A dead reward term raises `DeadTermError` unless `force`. `watch` is given each epoch's
-    metrics, and `alert` each kind of alert as soon as it is first raised. `keys` set top-level
-    spec keys: `costs`, `reward`, `agent`, `seed` and so on.
+    metrics, and `alert` each kind of alert as soon as it is first raised. The folder `checkpoints`
+    gets the metrics as they come, and all that a later call needs to go on to the same result.
+    `keys` set top-level spec keys: `costs`, `reward`, `agent`, `seed` and so on.
     """
     began, spec = time.perf_counter(), AgentSpec.of(spec, prices, **keys)
     bars, folds = spec.history.read(prices), spec.evaluation.folds
     plays: dict[int, list[Play]] = {seed: [] for seed in spec.seeds}
     tests, described, seconds, steps = [], [], np.zeros(2), 0
-    raised = set()
+    raised, log = set(), LiveLog(checkpoints)
 
     def announce(alerts: list[Alert]) -> None:
         for each in alerts:
@@ -107,11 +112,14 @@ def train_agent(
                 alert(each)
 
     def report(fold: int, epoch: Epoch) -> None:
-        progress("Training", (fold + epoch.epoch / spec.agent.epochs) / folds)
+        log.add(fold, epoch)
         watch(epoch)
         announce(epoch.alerts)
 
-    with on_device(device) as platform:
+    def advance(fold: int, stage: str, done: float) -> None:
+        progress(stage, (fold + done) / folds)
+
+    with on_device(device) as platform, log.named_on_failure():
         for fold in range(folds):
             data = Dataset.of(spec, bars, fold)
             audit = AgentAudit.of(data, candidates=spec.reward.judges_holds)
@@ -119,7 +127,8 @@ def train_agent(
                 audit.require_alive()
             announce(audit.alerts)
             progress("Training" if fold else "Compiling", fold / folds)
-            agents = _train_seeds(data, audit, functools.partial(report, fold))
+            told = functools.partial(report, fold), functools.partial(advance, fold)
+            agents = _train_seeds(data, audit, *told, checkpoints)
             for trained, earlier in zip(agents, plays.values(), strict=True):
                 so_far = _join(earlier) if earlier else None
                 earlier.append(play(trained.network, data.environment, data.spans.test, so_far))
@@ -162,10 +171,17 @@ def train_agent(
     )
 
 
-def _train_seeds(data: Dataset, audit: AgentAudit, watch: Watcher) -> list[Trained]:
+def _train_seeds(
+    data: Dataset, audit: AgentAudit, watch: Watcher, progress: Progress, checkpoints: Folder
+) -> list[Trained]:
     """The first seed trains alone, so that it is watched and timed; the rest share the cores."""
+
+    def one(seed: int, progress: Progress, watch: Watcher = unwatched) -> Trained:
+        return train(data, audit, seed, watch, progress, slot_for(checkpoints, data, audit, seed))
+
     first, *others = data.spec.seeds
-    return [train(data, audit, first, watch), *ahead(functools.partial(train, data, audit), others)]
+    trained = one(first, progress, watch)
+    return [trained, *(side_by_side(one, others, "Other seeds", progress) if others else [])]
 
 
 def _join(plays: list[Play]) -> Play:

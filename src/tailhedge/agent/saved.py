@@ -1,7 +1,5 @@
 """The files of a saved agent."""
 
-import dataclasses
-import json
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -16,11 +14,12 @@ from tailhedge import storage
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.environment import count_inputs
 from tailhedge.agent.features import Scaling
-from tailhedge.agent.metrics import Epoch
+from tailhedge.agent.metrics import Epoch, read_epochs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.results import Results
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.trader import Trader
+from tailhedge.checkpoints import METRICS
 from tailhedge.spec.files import to_toml
 
 KIND = "agent"
@@ -35,11 +34,10 @@ def write(
     bars: pd.DataFrame,
     overwrite: bool,
 ) -> None:
-    lines = (json.dumps(dataclasses.asdict(epoch), allow_nan=False) + "\n" for epoch in epochs)
     scales = trader.scaling._asdict() | {"reward": trader.reward_scale, "spacing": trader.spacing}
     with storage.writing(out, KIND, FORMAT, overwrite) as folder:
         (folder / "spec.toml").write_bytes(to_toml(trader.spec).encode())
-        (folder / "metrics.jsonl").write_bytes("".join(lines).encode())
+        (folder / METRICS).write_bytes(b"".join(epoch.line() for epoch in epochs))
         storage.write_json(folder / "summary.json", summary)
         storage.write_arrays(folder / "weights.safetensors", storage.named_arrays(trader.network))
         storage.write_arrays(folder / "scaling.safetensors", scales)
@@ -55,10 +53,9 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     skeleton = QNetwork.of(spec.agent, inputs, np.random.default_rng(0))
     network = storage.restore_arrays(skeleton, folder.arrays("weights.safetensors"))
     scaling = Scaling(scales["mean"], scales["std"])
-    lines = folder.file("metrics.jsonl").read_bytes().splitlines()
     return vars(TypeAdapter(Results).validate_python(summary)) | {
         "trader": Trader(spec, network, scaling, float(scales["reward"]), float(scales["spacing"])),
         "audit": TypeAdapter(AgentAudit).validate_python(summary["audit"]),
-        "epochs": list(map(TypeAdapter(Epoch).validate_json, lines)),
+        "epochs": read_epochs(folder.file(METRICS).read_bytes()),
         "bars": pd.read_parquet(folder.file("test.parquet")),
     }

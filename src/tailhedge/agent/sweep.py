@@ -19,10 +19,12 @@ from tailhedge.agent.alerts import Alert, distinct
 from tailhedge.agent.audit import AgentAudit, TermAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.reward import PENALTY
-from tailhedge.agent.scoring import AgentScore, Record, seed_spread
+from tailhedge.agent.scoring import AgentScore, seed_spread
 from tailhedge.agent.spec import AgentSpec
-from tailhedge.agent.training import Trained, train
-from tailhedge.compute.devices import ahead, on_device
+from tailhedge.agent.training import slot_for
+from tailhedge.agent.trials import Job, Solved, solve_all
+from tailhedge.checkpoints import Folder
+from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.errors import InputError
 from tailhedge.spec.files import to_toml
@@ -109,54 +111,58 @@ def sweep_agent(
     prices: Any = None,
     force: bool = False,
     device: str = "auto",
+    cluster: str | None = None,
+    checkpoints: Folder = None,
     progress: Progress = quiet,
     **keys: Any,
 ) -> AgentSweep:
     """Train for every combination of the values in `over`, which is keyed by dotted spec keys.
 
-    Without it: 0.5, 1, 2 and 4 times the suggested penalty weight. The rest is as for
-    `train_agent`, and every trial is audited before any is trained.
+    Without it: 0.5, 1, 2 and 4 times the suggested penalty weight. `cluster` is a Dask
+    scheduler's address. The rest is as for `train_agent`, and every trial is audited before any
+    is trained.
     """
     began, base = time.perf_counter(), AgentSpec.of(spec, prices, **keys)
     read = functools.cache(lambda history: history.read(prices))
 
-    def dataset(spec: AgentSpec) -> Dataset:
-        return Dataset.of(spec, read(spec.history))
+    def jobs_of(spec: AgentSpec) -> list[Job]:
+        data = Dataset.of(spec, read(spec.history))
+        audit = AgentAudit.of(data)
+        slots = {seed: slot_for(checkpoints, data, audit, seed) for seed in spec.seeds}
+        return [Job(spec, data.prices, audit, seed, device, slot) for seed, slot in slots.items()]
 
     with on_device(device) as platform:
         if not over:
-            suggested = AgentAudit.of(dataset(base)).suggested_weight
+            suggested = jobs_of(base)[0].audit.suggested_weight
             over = {f"reward.{PENALTY}": [float(f"{m * suggested:.3g}") for m in MULTIPLES]}
-        grid = _grid(over, base)
+        grid = _grid(over)
         specs = [base.changed(point) for point in _points(grid)]
+        _check_count(sum(len(spec.seeds) for spec in specs))
         progress("Auditing", 0.0)
-        audits = [AgentAudit.of(dataset(spec)) for spec in specs]
-        for audit in () if force else audits:
-            audit.require_alive()
-
-        def solve(job: tuple[int, int]) -> tuple[Trained, dict[str, AgentScore]]:
-            index, seed = job
-            data = dataset(specs[index])
-            trained = train(data, audits[index], seed)
-            return trained, Record.of(
-                data, data.spans.validation, trained.validation.position
-            ).scores()
-
-        solved = ahead(solve, [(i, seed) for i, spec in enumerate(specs) for seed in spec.seeds])
-        rows: list[Trial] = []
-        for point, spec, audit in zip(_points(grid), specs, audits, strict=True):
-            progress("Sweeping", len(rows) / len(specs))
-            value = point if len(grid) > 1 else next(iter(point.values()))
-            rows.append(_trial(value, audit, {seed: next(solved) for seed in spec.seeds}))
+        trials = list(map(jobs_of, specs))
+        for jobs in () if force else trials:
+            jobs[0].audit.require_alive()
+        solved = iter(solve_all([job for jobs in trials for job in jobs], cluster, progress))
+    rows = [
+        _trial(
+            point if len(grid) > 1 else next(iter(point.values())),
+            jobs[0].audit,
+            {job.seed: next(solved) for job in jobs},
+        )
+        for point, jobs in zip(_points(grid), trials, strict=True)
+    ]
     return AgentSweep(base, grid, rows, {"total": time.perf_counter() - began}, platform)
 
 
-def _grid(over: Mapping[str, Iterable[Any]], base: AgentSpec) -> dict[str, list[Any]]:
+def _grid(over: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     grid = {key: [_plain(value) for value in values] for key, values in over.items()}
-    trials = math.prod(map(len, grid.values())) * base.evaluation.seeds
+    _check_count(math.prod(map(len, grid.values())))
+    return grid
+
+
+def _check_count(trials: int) -> None:
     if not 0 < trials <= MAX_TRIALS:
         raise InputError(f"a sweep takes from 1 to {MAX_TRIALS:,} trials, got {trials:,}")
-    return grid
 
 
 def _plain(value: Any) -> Any:
@@ -170,25 +176,23 @@ def _points(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def _trial(
-    value: Any, audit: AgentAudit, by_seed: Mapping[int, tuple[Trained, dict[str, AgentScore]]]
-) -> Trial:
+def _trial(value: Any, audit: AgentAudit, by_seed: Mapping[int, Solved]) -> Trial:
     results = list(by_seed.values())
-    (first, scores), penalty = results[0], audit.terms.get(PENALTY)
+    first, penalty = results[0], audit.terms.get(PENALTY)
     means = {
         "activation": penalty.activation if penalty else None,
-        "hold_share": statistics.fmean(t.kept.greedy_actions["hold"] for t, _ in results),
-        "q_spread": statistics.fmean(t.kept.q_spread for t, _ in results),
-        "net_return": statistics.fmean(s["learned"].net_return for _, s in results),
+        "hold_share": statistics.fmean(r.kept.greedy_actions["hold"] for r in results),
+        "q_spread": statistics.fmean(r.kept.q_spread for r in results),
+        "net_return": statistics.fmean(r.scores["learned"].net_return for r in results),
     }
     return Trial(
         value=value,
-        strategies=scores,
+        strategies=first.scores,
         actions=first.kept.greedy_actions,
         terms=audit.terms,
         q_spread=first.kept.q_spread,
         means=means,
-        seeds=seed_spread({seed: scores for seed, (_, scores) in by_seed.items()}),
+        seeds=seed_spread({seed: solved.scores for seed, solved in by_seed.items()}),
         alerts=distinct([*(a for a in audit.alerts if a.kind != "silent"), *first.alerts]),
     )
 

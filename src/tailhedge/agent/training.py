@@ -1,10 +1,11 @@
 """Training in epochs, with metrics and alerts, and without touching a test bar."""
 
+import bisect
 import dataclasses
 import itertools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,32 +14,62 @@ from tailhedge.agent.alerts import Alert, activation_alerts, drift_alerts, takeo
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.dqn import DQN, Experience, Loop, Updates, run_rounds
-from tailhedge.agent.metrics import Epoch, histogram_edges
+from tailhedge.agent.metrics import Epoch, histogram_edges, read_epochs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.play import Play, play
+from tailhedge.checkpoints import Folder, Slot
 from tailhedge.compute.devices import Workers, ahead
+from tailhedge.compute.progress import Progress, quiet
 from tailhedge.errors import TrainingError
+from tailhedge.spec.files import to_toml
 
 Watcher = Callable[[Epoch], None]
 """Given each epoch's metrics as training goes."""
 
 _EXACT_STEPS = 2**18
 """Per call of the compiled loop: its float32 counts stay exact, and an interrupt is soon heard."""
+_NO_SUMS = Experience._make([0] * len(Experience._fields)), Updates(0, 0, 0, 0)
 
 
 def unwatched(epoch: Epoch) -> None:
     """Keep training to itself."""
 
 
+class Stretch(NamedTuple):
+    """Where one call of the compiled loop left off."""
+
+    loop: Loop
+    rounds: Any
+    sums: tuple[Experience, Updates]
+    """Over the epoch so far."""
+
+
+class Course(NamedTuple):
+    """How far training has got: all that it needs to go on."""
+
+    stretch: Stretch
+    best: QNetwork
+    log: Any
+    """The bytes of the finished epochs' metrics."""
+    seconds: Any
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class Trained:
     """The weights of the epoch with the highest reward on the validation span."""
 
-    network: QNetwork
-    kept: Epoch
+    course: Course
     validation: Play
     epochs: list[Epoch]
     seconds: dict[str, float]
+
+    @property
+    def network(self) -> QNetwork:
+        return self.course.best
+
+    @property
+    def kept(self) -> Epoch:
+        return _best(self.epochs)
 
     @property
     def steps(self) -> int:
@@ -51,55 +82,103 @@ class Trained:
         return [*self.kept.alerts, *(alert for alert in every if alert.kind == "drift")]
 
 
-def train(data: Dataset, audit: AgentAudit, seed: int, watch: Watcher = unwatched) -> Trained:
+def slot_for(checkpoints: Folder, data: Dataset, audit: AgentAudit, seed: int) -> Slot:
+    """Named by the bars and by what each term pays too, which a spec's text does not settle."""
+    reward = repr((audit.terms, audit.reward_scale))
+    tape = data.environment.tape
+    return Slot.within(checkpoints, to_toml(data.spec), seed, data.spans, tape, reward)
+
+
+def train(
+    data: Dataset,
+    audit: AgentAudit,
+    seed: int,
+    watch: Watcher = unwatched,
+    progress: Progress = quiet,
+    slot: Slot | None = None,
+) -> Trained:
+    """Go on from whatever `slot` holds, and leave the finished training there."""
     began, agent, env, spans = time.perf_counter(), data.spec.agent, data.environment, data.spans
     edges = histogram_edges(data.moves[spans.training.rows])
-    dqn = DQN.of(agent, env, spans.training, audit.reward_scale, edges, seed)
+    dqn, slot = DQN.of(agent, env, spans.training, audit.reward_scale, edges, seed), slot or Slot()
     loop = dqn.start(agent, seed)
+    stretch, best, log, spent = slot.latest(
+        Course(Stretch(loop, 0, _NO_SUMS), loop.network, b"", 0)
+    )
+    log, ends = bytearray(log), _epoch_ends(int(dqn.rounds), agent.epochs)
     with Workers(1) as background:
-        compiling = background.submit(play, loop.network, env, spans.validation)
-        loop = jax.block_until_ready(run_rounds(dqn, loop, np.int32(0), np.int32(0)))[0]
-        compiling.result()
-    compiled = time.perf_counter()
+        compiling = background.submit(play, best, env, spans.validation)
+        if stretch.rounds < dqn.rounds:
+            loop = jax.block_until_ready(run_rounds(dqn, stretch.loop, *np.zeros(2, np.int32)))[0]
+            stretch = stretch._replace(loop=loop)
+        validation = compiling.result()
+    epochs = read_epochs(bytes(log))
+    for epoch in epochs:
+        watch(epoch)
+    compiled, highest = time.perf_counter(), _best(epochs).validation_reward if epochs else -np.inf
 
-    def validate(ended: tuple[int, int, QNetwork, Experience, Updates]) -> Any:
-        number, rounds, network, met, made = ended
-        greedy = play(network, env, spans.validation)
-        if not np.isfinite([made.loss, made.norm, greedy.largest.max()]).all():
-            raise TrainingError(
-                f"training stopped in epoch {number}, where the loss, the gradient or Q became NaN "
-                "or infinite; lower agent.learning_rate, and check any reward term of your own"
-            )
-        epoch = Epoch.of(dqn, number, rounds, met, made, greedy)
-        due = number % agent.histogram_every == 0 or rounds == dqn.rounds
+    def validate(stretch: Stretch) -> tuple[Stretch, tuple[Epoch, Play] | None]:
+        number, (met, made) = bisect.bisect_left(ends, stretch.rounds) + 1, stretch.sums
+        _require_finite(number, made.loss, made.norm)
+        if stretch.rounds < ends[number - 1]:
+            return stretch, None
+        greedy = play(stretch.loop.network, env, spans.validation)
+        _require_finite(number, greedy.largest.max())
+        epoch = Epoch.of(dqn, number, stretch.rounds, met, made, greedy)
+        due = number % agent.histogram_every == 0 or number == len(ends)
         alerts = list(_alerts(epoch, data, audit))
         histogram = epoch.histogram if due else None
-        return network, dataclasses.replace(epoch, histogram=histogram, alerts=alerts), greedy
+        return stretch, (dataclasses.replace(epoch, histogram=histogram, alerts=alerts), greedy)
 
-    epochs: list[Epoch] = []
-    best: Any = None
+    def seconds() -> float:
+        return float(spent) + time.perf_counter() - compiled
+
     # Each epoch is validated while the next one trains.
-    for network, epoch, greedy in ahead(validate, _epochs(dqn, loop, agent.epochs), threads=1):
-        epochs.append(epoch)
-        watch(epoch)
-        if best is None or epoch.validation_reward >= best[1].validation_reward:
-            best = network, epoch, greedy
-    seconds = {"compile": compiled - began, "train": time.perf_counter() - compiled}
-    return Trained(jax.device_get(best[0]), best[1], best[2], epochs, seconds)
+    stretches = _stretches(dqn, stretch, ends)
+    for stretch, ended in ahead(validate, stretches, threads=1):
+        if ended:
+            epoch, greedy = ended
+            epochs.append(epoch)
+            log += epoch.line()
+            if epoch.validation_reward >= highest:
+                best, validation, highest = stretch.loop.network, greedy, epoch.validation_reward
+            watch(epoch)
+        slot.offer(Course(stretch, best, log, seconds()))
+        progress("Training", stretch.rounds / int(dqn.rounds))
+    # Nothing more is learned from the replay, which is nearly all of a checkpoint.
+    stretch = stretch._replace(loop=stretch.loop._replace(replay=np.zeros(0, np.float32)))
+    course = jax.device_get(Course(stretch, best, log, seconds()))
+    slot.keep(course)
+    return Trained(course, validation, epochs, {"compile": compiled - began, "train": seconds()})
 
 
-def _epochs(dqn: DQN, loop: Loop, count: int) -> Iterator[tuple[int, int, QNetwork, Any, Any]]:
-    rounds, stride = int(dqn.rounds), _EXACT_STEPS // dqn.round_steps
-    count = min(count, rounds)
-    bounds = itertools.pairwise(rounds * index // count for index in range(count + 1))
-    for number, (first, stop) in enumerate(bounds, 1):
-        parts = []
-        for start in range(first, stop, stride):
-            end = min(start + stride, stop)
-            loop, *sums = run_rounds(dqn, loop, np.int32(start), np.int32(end))
-            parts.append(jax.device_get(sums))
-        met, made = jax.tree.map(lambda *values: np.sum(values, axis=0, dtype=float), *parts)
-        yield number, stop, loop.network, met, made
+def _best(epochs: list[Epoch]) -> Epoch:
+    return max(epochs, key=lambda epoch: (epoch.validation_reward, epoch.epoch))
+
+
+def _epoch_ends(rounds: int, epochs: int) -> list[int]:
+    count = min(epochs, rounds)
+    return [rounds * number // count for number in range(1, count + 1)]
+
+
+def _stretches(dqn: DQN, after: Stretch, ends: list[int]) -> Iterator[Stretch]:
+    loop, done, sums = after
+    for first, stop in itertools.pairwise([0, *ends]):
+        while done < stop:
+            end = min(int(done) + _EXACT_STEPS // dqn.round_steps, stop)
+            loop, *new = run_rounds(dqn, loop, np.int32(done), np.int32(end))
+            so_far = _NO_SUMS if done == first else sums
+            sums = jax.tree.map(lambda a, b: a + np.asarray(b, float), so_far, tuple(new))
+            done = end
+            yield Stretch(loop, done, sums)
+
+
+def _require_finite(epoch: int, *figures: Any) -> None:
+    if not np.isfinite(figures).all():
+        raise TrainingError(
+            f"training stopped in epoch {epoch}, where the loss, the gradient or Q became NaN "
+            "or infinite; lower agent.learning_rate, and check any reward term of your own"
+        )
 
 
 def _alerts(epoch: Epoch, data: Dataset, audit: AgentAudit) -> Iterator[Alert]:

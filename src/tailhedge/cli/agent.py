@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Seeds, Set
+from tailhedge.cli.options import (
+    Cluster,
+    Device,
+    DeviceChoice,
+    Json,
+    Out,
+    Overwrite,
+    Resume,
+    Seeds,
+    Set,
+)
 from tailhedge.cli.report import RunFolder, write_report
 from tailhedge.cli.terminal import note, print_json, print_section, progress_bar
 from tailhedge.errors import InputError
@@ -48,20 +58,30 @@ def train(
     force: Force = False,
     seeds: Seeds = 1,
     out: Out = None,
+    resume: Resume = False,
     overwrite: Overwrite = False,
     device: Device = DeviceChoice.auto,
     json: Json = False,
 ) -> None:
     """Audit the reward, train, and score once on the later test span."""
     import tailhedge
+    from tailhedge.checkpoints import unfinished
     from tailhedge.report.agent.verdict import verdict_section
+    from tailhedge.spec.files import to_toml
     from tailhedge.storage import claim_folder
 
-    loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite)
-    with _refusals(json), progress_bar() as progress:
-        options: dict[str, Any] = {"force": force, "device": device, "progress": progress}
-        result = tailhedge.train_agent(loaded, alert=_announce, **options)
-    result.save(folder, overwrite)
+    loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite, resume)
+    with unfinished(folder, to_toml(loaded), resume, overwrite) as checkpoints:
+        with _refusals(json), progress_bar() as progress:
+            result = tailhedge.train_agent(
+                loaded,
+                force=force,
+                device=device,
+                checkpoints=checkpoints,
+                progress=progress,
+                alert=_announce,
+            )
+        result.save(folder, overwrite)
     _show(result.summary(), verdict_section(result), json)
     note(f"Trained {result.steps:,} steps at {result.steps_per_second:,.0f} a second.")
     # The alarms have been given already.
@@ -98,6 +118,8 @@ def sweep(
     force: Force = False,
     seeds: Seeds = 1,
     out: Out = None,
+    cluster: Cluster = None,
+    resume: Resume = False,
     overwrite: Overwrite = False,
     device: Device = DeviceChoice.auto,
     json: Json = False,
@@ -107,8 +129,9 @@ def sweep(
     Without --over: 0.5, 1, 2 and 4 times the suggested weight of the HOLD penalty.
     """
     import tailhedge
+    from tailhedge.checkpoints import unfinished
     from tailhedge.report.agent.sweep import sweep_section
-    from tailhedge.spec.files import parse_values
+    from tailhedge.spec.files import parse_values, to_toml
     from tailhedge.storage import claim_folder
 
     grid = dict(map(parse_values, over or []))
@@ -116,10 +139,19 @@ def sweep(
         raise InputError("--over names a key twice; give all of its values in one list")
     if files := grid.get("history.prices"):
         grid["history.prices"] = [spec.parent / Path(str(file)).expanduser() for file in files]
-    loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite)
-    with _refusals(json), progress_bar() as progress:
-        result = tailhedge.sweep_agent(loaded, grid, force=force, device=device, progress=progress)
-    result.save(folder, overwrite)
+    loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite, resume)
+    with unfinished(folder, f"{to_toml(loaded)}{grid}", resume, overwrite) as checkpoints:
+        with _refusals(json), progress_bar() as progress:
+            result = tailhedge.sweep_agent(
+                loaded,
+                grid,
+                force=force,
+                device=device,
+                cluster=cluster,
+                checkpoints=checkpoints,
+                progress=progress,
+            )
+        result.save(folder, overwrite)
     _show(result.summary(), sweep_section(result), json)
     write_report(folder, lambda: tailhedge.agent_sweep_report(result))
 
