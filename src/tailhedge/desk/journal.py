@@ -170,7 +170,7 @@ class Journal:
     def _connected(self, mode: str, lock: str | None = "DEFERRED") -> Iterator[sqlite3.Connection]:
         uri = f"{self.path.as_uri()}?mode={mode}"
         try:
-            connection = sqlite3.connect(uri, _WAIT, uri=True, isolation_level=None)
+            connection = sqlite3.connect(uri, timeout=_WAIT, uri=True, isolation_level=None)
             with contextlib.closing(connection):  # Closing undoes whatever was not committed.
                 connection.execute("PRAGMA trusted_schema = OFF")
                 connection.execute("PRAGMA synchronous = EXTRA")

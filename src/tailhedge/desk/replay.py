@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tailhedge.desk.events import opening
-from tailhedge.desk.journal import Damaged, Entry, Journal, JournalError
+from tailhedge.desk.journal import Damaged, Entry, Journal
 from tailhedge.desk.library import Library
-from tailhedge.errors import TailhedgeError
 
 RELATIVE, ABSOLUTE = 1e-9, 1e-5
 """Machines differ in the last digits of exp and log. Positions must match exactly."""
@@ -65,18 +64,9 @@ def _check(library: Library, before: Any, entry: Entry) -> list[str]:
         else:
             state, outputs = library.apply(entry.kind, before, inputs)
         library.policy(state["policy"])
-    except JournalError as error:
-        if not isinstance(error, Damaged):
-            raise
+    except Damaged as error:
         return [str(error)]
-    except (
-        TailhedgeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-    ) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         return [f"it cannot be recomputed ({error!s:.200})"]
     lost = [
         f"{key} is missing" for key in _EXACT & outputs.keys() if key not in (entry.outputs or ())
