@@ -211,8 +211,30 @@ def test_rough_variance_keeps_its_mean(markets, draw, assert_mean, hurst, vol_of
     shared = integrate.quad(lambda s: ((YEARS / 2 - s) * (YEARS - s)) ** power, 0, YEARS / 2)[0]
     expected = vol_of_vol**2 * 2 * hurst * shared
     assert np.cov(logs[:, 4], logs[:, 9])[0, 1] == pytest.approx(expected, rel=0.05)
-    first = np.corrcoef(np.log(paths["spot"][:, 1]), logs[:, 0])[0, 1]
-    assert first == pytest.approx(-0.9 * (2 * hurst) ** 0.5 / (hurst + 0.5), abs=0.01)
+    returns = np.diff(np.log(paths["spot"], dtype=float))
+    assert (returns**2).sum(axis=1).mean() == pytest.approx(0.04 * YEARS, rel=0.03)
+
+
+def test_rough_bergomi_has_the_skew_of_the_continuous_model(markets, draw, assert_mean):
+    """Against the plain hybrid scheme on a grid ten times as fine, which is within about 2%."""
+    steps, hurst, eta, rho = 300, 0.1, 1.9, -0.9
+    market = markets["rough_bergomi"].replace(hurst=hurst, vol_of_vol=eta, correlation=rho)
+    dt, lags = YEARS / steps, np.arange(steps)
+    shocks, fresh = np.random.default_rng(0).standard_normal((2, steps, 20_000), np.float32)
+    spread = eta**2 * (lags * dt) ** (2 * hurst)
+    weights, shared = np.sqrt(np.diff(spread, prepend=0)), (2 * hurst) ** 0.5 / (hurst + 0.5)
+    fresh *= weights[1] * (1 - shared**2) ** 0.5 * (lags > 0)[:, None]
+    weights[1] *= shared
+    logs = weights[np.maximum(lags[:, None] - lags, 0)] @ shocks + fresh
+    accrued = 0.04 * dt * np.exp(logs - spread[:, None] / 2)
+    forward = FORWARD * np.exp((rho * accrued**0.5 * shocks - rho**2 * accrued / 2).sum(axis=0))
+    total = ((1 - rho**2) * accrued.sum(axis=0)) ** 0.5
+    final = draw(market, QUARTER, PATHS)["spot"][:, -1]
+    for strike in (101, 113):
+        d1 = np.log(forward / strike) / total + total / 2
+        calls = forward * stats.norm.cdf(d1) - strike * stats.norm.cdf(d1 - total)
+        slack = 3 * calls.std() / len(calls) ** 0.5 + 0.02 * calls.mean()
+        assert_mean(np.maximum(final - strike, 0), calls.mean(), slack)
 
 
 def test_rough_bergomi_with_no_vol_of_vol_is_gbm(markets, assert_calls):

@@ -1,6 +1,7 @@
 """Rough Bergomi: lognormal variance, driven by a fractional Brownian motion."""
 
-from typing import Annotated, Any, ClassVar, Self
+import math
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -14,11 +15,25 @@ from tailhedge.markets.base import Equity, State
 from tailhedge.markets.draws import normal
 from tailhedge.markets.fields import Correlation, Substeps, Variance, VolOfVol
 from tailhedge.markets.paths import Paths
-from tailhedge.markets.stepping import by_path, history, running_sum
+from tailhedge.markets.stepping import by_path, history
 from tailhedge.schedule import Schedule
 
 MAX_STEPS = 2048
 """Every step remembers all before it, so work grows with the square of their number."""
+_FEWEST_STEPS = 30
+
+
+class _Weights(NamedTuple):
+    in_mean: Array
+    """By lag: a shock's weight in the mean of Y over a step."""
+    explained: Array
+    """By step, like the next: the variance of Y that earlier steps' shocks explain."""
+    rest: Array
+    latest: Array
+    """The further weight of a step's own shock in Y at its end."""
+    fresh: Array
+    """By step: the weight there of an independent draw, which makes the variance up to `spread`."""
+    spread: Array
 
 
 class RoughBergomi(Equity):
@@ -33,57 +48,86 @@ class RoughBergomi(Equity):
     hurst: Annotated[float, Field(gt=0, le=0.5)] = eqx.field(kw_only=True)
     vol_of_vol: VolOfVol = eqx.field(kw_only=True)
     correlation: Correlation = eqx.field(kw_only=True)
-    substeps: Substeps = eqx.field(default=1, kw_only=True)
+    substeps: Substeps | None = eqx.field(default=None, kw_only=True)
+    """Of the simulation, from one date to the next. Default: enough for 30 in all."""
 
     def resolved(self, schedule: Schedule) -> Self:
-        if (steps := schedule.steps * self.substeps) > MAX_STEPS:
+        if (steps := schedule.steps * self._substeps(schedule)) > MAX_STEPS:
             raise SpecError(
                 "substeps", f"this times schedule.steps is {steps:,}; the most is {MAX_STEPS:,}"
             )
         return self
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
-        steps, dt = schedule.steps * self.substeps, schedule.dt / self.substeps
+        substeps = self._substeps(schedule)
+        steps, dt = schedule.steps * substeps, schedule.dt / substeps
         lasting, passing = jax.random.split(key)
         shocks = normal(lasting, (steps, paths))
-        # The hybrid scheme, with each lag weighted to carry exactly its share of the variance.
-        dates = jnp.arange(steps + 1)
-        spread = self.vol_of_vol**2 * (dates * dt) ** (2 * self.hurst)
-        weights = jnp.sqrt(jnp.maximum(jnp.diff(spread, prepend=0), 0))
-        shared = jnp.sqrt(2 * self.hurst) / (self.hurst + 0.5)
-        own = weights[1] * jnp.sqrt(jnp.maximum(1 - shared**2, 0))
-        lags = jnp.maximum(dates[:, None] - dates, 0)
-        kernel = (weights * jnp.where(dates == 1, shared, 1))[lags[:, :-1]]
-        remembered, rho = jnp.matmul(kernel[1:], shocks, precision="highest"), self.correlation
+        weights, lags = self._weights(steps, dt), jnp.arange(steps + 1)[:, None] - jnp.arange(steps)
+        kernel = jnp.where(lags < 0, 0, weights.in_mean[jnp.maximum(lags, 0)])
+        pasts = jnp.matmul(kernel * (lags > 0), shocks, precision="highest")
 
-        def step(state: Any, on: Any) -> Any:
-            date, shock, remembered = on
-            fresh, other = normal(jax.random.fold_in(passing, date), (2, paths))
-            accrued = state[1] * dt
-            move = jnp.sqrt(accrued) * (rho * shock + jnp.sqrt(1 - rho**2) * other) - accrued / 2
-            variance = self.variance * jnp.exp(remembered + own * fresh - spread[date] / 2)
-            return state[0] + self.growth * dt + move, variance
+        def step(state: Any, index: Array) -> Any:
+            shock, past = shocks[index], pasts[index]
+            fresh, other = normal(jax.random.fold_in(passing, index), (2, paths))
+            root = jnp.sqrt(self.variance * dt) * jnp.exp(past / 2 - weights.explained[index] / 4)
+            move = self._log_return(root, weights.in_mean[0], weights.rest[index], shock, other)
+            # Y on a date lies between its means over the steps on either side.
+            end = (past + pasts[index + 1]) / 2 + weights.latest * shock
+            end += weights.fresh[index] * fresh - weights.spread[index] / 2
+            return state[0] + self.growth * dt + move, self.variance * jnp.exp(end)
 
         start = jnp.zeros(paths), jnp.zeros(paths) + self.variance
-        logs, variance = history(step, start, (dates[1:], shocks, remembered))
-        spot, accrued = self.spot * jnp.exp(logs), variance[:-1] * dt
+        logs, variance = history(step, start, jnp.arange(steps))
 
         def look_ahead(known: Array, on: Any) -> tuple[Array, Array]:
-            """The variance expected after a date, from the shocks up to it."""
-            weights, shock, lag = on
-            known += weights[:, None] * shock
-            expected = jnp.exp(known - (spread - spread[lag])[:-1, None] / 2)
-            return known, jnp.matmul(1.0 * (lag[:-1] > 0), expected, precision="highest")
+            """Each step's variance as it is expected from the shocks so far, summed."""
+            column, shock = on
+            known += column[:, None] * (shock - column[:, None] / 2)
+            return known, jnp.matmul(jnp.ones(steps), jnp.exp(known), precision="highest")
 
-        inputs = kernel[:-1].T, shocks, lags.T[1:]
-        later = jax.lax.scan(look_ahead, jnp.zeros_like(shocks), inputs)[1]
-        later = jnp.concatenate([jnp.full((1, paths), steps - 1.0), later])
-        settled = running_sum(accrued)[jnp.minimum(dates + 1, steps)]
-        swap = settled + self.variance * dt * later
-        on_dates = slice(None, None, self.substeps)
-        return by_path(
-            spot=spot[on_dates], variance=variance[on_dates], variance_swap=swap[on_dates]
-        )
+        later = jax.lax.scan(look_ahead, jnp.zeros_like(shocks), (kernel[:-1].T, shocks))[1]
+        swap = self.variance * dt * jnp.concatenate([jnp.full((1, paths), float(steps)), later])
+        series = {"spot": self.spot * jnp.exp(logs), "variance": variance, "variance_swap": swap}
+        return by_path(**{name: values[::substeps] for name, values in series.items()})
+
+    def _substeps(self, schedule: Schedule) -> int:
+        return self.substeps or math.ceil(_FEWEST_STEPS / schedule.steps)
+
+    def _weights(self, steps: int, dt: Any) -> _Weights:
+        hurst, lags = self.hurst, jnp.arange(1.0, steps + 1)
+        size = self.vol_of_vol * dt**hurst
+
+        def change(power: Any, by: int) -> Array:
+            """(lag + by) ** power - lag ** power, with no cancellation."""
+            return lags**power * jnp.expm1(power * jnp.log1p(by / lags))
+
+        newest = size * jnp.sqrt(2 * hurst) / (hurst + 0.5)
+        bends = jnp.insert(change(hurst + 1.5, 1) + change(hurst + 1.5, -1), 0, 1)
+        in_mean = newest * bends / (hurst + 1.5)
+        explained = jnp.cumsum(in_mean[:-1].at[0].set(0) ** 2)
+        whole = -(size**2) * change(2 * hurst + 1, -1) / (2 * hurst + 1)
+        shared = jnp.cumsum(((in_mean[:-1] + in_mean[1:]) / 2).at[0].set(newest) ** 2)
+        spread = jnp.maximum(size**2 * lags ** (2 * hurst), shared)
+        latest, fresh = newest - in_mean[1] / 2, jnp.sqrt(jnp.maximum(spread - shared, 0))
+        return _Weights(in_mean, explained, whole - explained, latest, fresh, spread)
+
+    def _log_return(
+        self, root: Array, weight: Array, unexplained: Array, shock: Array, other: Array
+    ) -> Array:
+        """Over a step whose expected variance is `root` squared. Its exponential has mean 1.
+
+        The variance moves within the step, by `weight` times the shock and more. That weakens the
+        correlation and adds a term in the squared shock, without which the skew is understated.
+        """
+        kept = self.correlation * jnp.exp(-unexplained / 8)
+        linear = kept * root
+        square = jnp.minimum(linear * weight / 2, 0.125)  # from 1/2 up, the price has no mean
+        tied = linear * shock + square * shock**2
+        tied += jnp.log(1 - 2 * square) / 2 - linear**2 / (2 - 4 * square)
+        share = jnp.sqrt(jnp.maximum(1 - kept**2 * (1 + weight**2 / 2), 0))
+        rest = share * root * jnp.exp(weight * shock / 2 - weight**2 / 4)
+        return tied + rest * (other - rest / 2)
 
     def marking_volatility(self, state: State, years: Any) -> Any:
         # About this share of the log variance's move to date is still there over an option's life.
