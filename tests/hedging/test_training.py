@@ -68,13 +68,21 @@ def test_a_loss_that_turns_nan_stops_the_run(tiny_spec):
 
 def test_the_classic_recipe_learns_and_its_two_curves_differ(tiny_spec):
     recipe = th.Training(paths=12_000, epochs=40, batch=1024, threshold="learned", tail_guard=0)
-    run = th.run(tiny_spec, policy=th.PerStep(hidden=[8]), training=recipe)
+    run = th.run(tiny_spec, policy=th.PerStep(hidden=[8], max_position=1.5), training=recipe)
     first, *_, last = run.fit.history.checkpoints
     assert last.iteration == np.ceil(40 * 8400 / 1024)
     # The Rockafellar-Uryasev objective is above CVaR until its threshold has caught up.
     assert first.objective > 1.5 * first.validation
     assert last.validation < first.validation
     assert run.scores["learned"].cvar95 < 0.6 * run.scores["none"].cvar95
+
+
+def test_a_per_step_network_is_sized_to_the_book(tiny_spec, tmp_path):
+    recipe = th.Training(iterations=300)
+    book, spots = [th.Call(100, quantity=-100)], np.linspace(100, 104, 6)[None]
+    run = th.run(tiny_spec, book=book, policy=th.PerStep(hidden=[8]), training=recipe)
+    assert run.scores["learned"].cvar95 < 0.6 * run.scores["none"].cvar95
+    assert (th.load(run.save(tmp_path / "run")).positions(spots) == run.positions(spots)).all()
 
 
 def test_stored_paths_are_each_used_once_an_epoch(tiny_spec):
