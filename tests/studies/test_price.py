@@ -42,6 +42,16 @@ def test_one_step_entropic_prices_match_quadrature():
     assert prices.greeks["delta"] == pytest.approx(-stats.norm.cdf(0.15))
 
 
+def test_stored_paths_are_priced_against_speculation_whatever_the_policy(tiny_spec):
+    paths = th.simulate(th.GBM(volatility=0.2, drift=0.9), tiny_spec.schedule, 8000)
+    keys = {"market": th.StoredPaths(data=paths), "risk": th.Entropic(0.3), "evaluation": {}}
+    prices = th.price(tiny_spec, policy=th.Delta(), **keys)
+    assert prices.method == "marks"
+    assert prices.implied_volatility["fair"] == pytest.approx(0.2, abs=0.005)
+    # Merton's certainty equivalent is the squared Sharpe ratio over twice the aversion.
+    assert prices.no_book_risk == pytest.approx(-(4.5**2) * 5 / 252 / 0.6, rel=0.25)
+
+
 def test_a_measure_that_is_not_cash_invariant_has_no_price(tiny_spec):
     with pytest.raises(th.InputError, match=r"risk\.measure: quadratic.* is not cash-invariant"):
         th.price(tiny_spec, risk=th.Quadratic())

@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from tailhedge.compute.devices import on_device
@@ -14,6 +15,7 @@ from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
 from tailhedge.hedging.book import opening_state
 from tailhedge.hedging.policies import Shared
+from tailhedge.hedging.policies.base import position_unit
 from tailhedge.hedging.premium import opening_exposure
 from tailhedge.hedging.problem import Problem
 from tailhedge.studies.fit import Fit, fit
@@ -56,7 +58,7 @@ def price(
     problem: Problem, *, device: str = "auto", progress: Progress = quiet, **keys: Any
 ) -> Prices:
     """Train a hedge for each side of the book, and price both on the same unseen paths."""
-    spec = Spec.of(problem, **keys)
+    spec = Spec.of(problem, **keys).with_market_resolved()
     if not spec.risk.cash_invariant:
         raise SpecError(
             "risk.measure", f"{spec.risk.label} is not cash-invariant, so it gives no price"
@@ -101,7 +103,10 @@ def _no_book_losses(held: Fit, progress: Progress) -> np.ndarray:
     if eqx.tree_equal(spec.market.risk_neutral(), spec.market):
         # With no edge to be had, trading only adds risk and cost.
         return np.zeros(spec.test_paths)
-    sizes = policy.scales.position[:, 0] if isinstance(policy, Shared) else None
+    if isinstance(policy, Shared):
+        sizes = policy.scales.position[:, 0]
+    else:
+        sizes = position_unit(jax.device_get(held.marker(held.sampler.block(Stream.TRAIN, 0))))
     speculator = Shared(full_hedge=sizes)
     return _losses(fit(spec.replace(book=(), policy=speculator, ranges=None), progress), progress)
 
