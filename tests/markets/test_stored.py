@@ -44,6 +44,12 @@ def test_the_split_keeps_the_order_whatever_the_seed(seed):
         assert sampler.take(stream, 2 * len(part))["spot"] == pytest.approx(np.r_[part, part])
 
 
+def test_a_sweep_counts_the_validation_paths_that_there_are(tiny_spec):
+    market = th.StoredPaths(data=prices(1000), split=(0.6, 0.1, 0.3))
+    found = th.sweep(tiny_spec, values=[0.001], market=market, evaluation={})
+    assert found.summary()["rows"][0]["validation_paths"] == 100
+
+
 def test_a_run_is_blind_to_its_test_part_and_reloads_without_the_file(command, tmp_path):
     spots = prices(10_000)
     (tmp_path / "spec.toml").write_text(SPEC)

@@ -42,7 +42,8 @@ def _child(node: Any, name: str, key: str) -> Any:
     if isinstance(node, tuple):
         children = {str(index): item for index, item in enumerate(node)}
     elif isinstance(node, Part):
-        children = {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
+        keys = (field for field in dataclasses.fields(node) if not field.metadata.get("runtime"))
+        children = {field.name: getattr(node, field.name) for field in keys}
     if name not in children:
         hint = suggest(name, children) if children else "what precedes it holds no keys"
         raise SpecError(key, f"there is no '{name}' here; {hint}")

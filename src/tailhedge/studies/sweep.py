@@ -45,6 +45,11 @@ class Point:
     comparison: Comparison
 
     @property
+    def paths(self) -> int:
+        spec = self.fit.spec
+        return int(min(spec.test_paths, spec.market.available(Stream.VALIDATION)))
+
+    @property
     def converged(self) -> bool:
         """Whether validation risk had stopped falling over the last fifth of training."""
         curve = [point.validation for point in self.fit.history.checkpoints]
@@ -89,7 +94,7 @@ class Sweep:
                 "converged": point.converged,
                 "kept": point.fit.history.kept,
                 "rule": point.fit.rule.to_table(),
-                "validation_paths": point.fit.spec.test_paths,
+                "validation_paths": point.paths,
             }
             for point in self.points
         ]
