@@ -53,6 +53,11 @@ def test_bad_input_gives_one_message_and_writes_nothing(command, arguments, mess
     assert not list(Path().iterdir())
 
 
+def test_a_name_that_the_system_refuses_gives_one_message(command):
+    code, _, error = command("run", "--out", "x" * 300)
+    assert (code, error.count("\n"), "too long" in error) == (2, 1, True)
+
+
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="there is a GPU")
 def test_a_gpu_that_is_not_there_is_an_error(command):
     code, _, error = command("run", "--device", "gpu")

@@ -53,3 +53,8 @@ def main() -> None:
     except TailhedgeError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"Error: cannot use {error.filename}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)
