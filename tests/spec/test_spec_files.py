@@ -18,6 +18,21 @@ def test_overrides_are_toml_or_bare_strings():
     assert (spec.policy.hidden, spec.name) == ((4, 8), "a=b")
 
 
+def test_overriding_a_kind_drops_the_files_keys_that_only_the_old_kind_had():
+    assert load("risk.measure=quadratic").risk == th.Quadratic()
+    assert load("risk.aversion=2", "risk.measure=entropic").risk == th.Entropic(2)
+    assert load("book.0.type=variance_swap").book == (th.VarianceSwap(quantity=-1),)
+    assert load("book.0.type=put").book == (th.Put(100, quantity=-1),)
+    with pytest.raises(th.InputError, match=r"risk\.level: unknown key"):
+        load("risk.level=0.9", "risk.measure=entropic")
+
+
+def test_waiving_the_closing_trade_covers_a_hedge_with_its_own_costs():
+    own = "hedges=[{type='spot', costs={proportional=0.01}}]"
+    assert load(own).hedge_costs == [th.Costs(0.01)]
+    assert load(own, "costs.unwind=false").hedge_costs == [th.Costs(0.01, unwind=False)]
+
+
 def test_overrides_can_add_a_leg_and_a_range():
     spec = load(
         "book.1.type=put", "book.1.strike=90", "book.1.quantity=2", "ranges.book.0.strike=[95, 105]"
@@ -46,6 +61,7 @@ def test_overrides_can_add_a_leg_and_a_range():
         ("book.0.strike=0", "book.0.strike: should be greater than 0"),
         ("book.5.strike=1", "book.5.strike: '5' should be a position"),
         ("book.1.type=put", "book.1.quantity: this key is required"),
+        (f"book.0.expiry={10**30}", "book.0.expiry: should be less than"),
         ("book.0.asset=1", "book.0.asset: the market has 1"),
         ("seed.x=1", "seed.x: 'x' cannot be set"),
         ("market=3", "market: should be a table"),
@@ -78,6 +94,15 @@ def test_a_spec_reads_the_same_as_editors_save_it(tmp_path, encoding, newline):
     spec = load("name=Zürich – März").resolved()  # noqa: RUF001
     (tmp_path / "spec.toml").write_text(to_toml(spec), encoding=encoding, newline=newline)
     assert th.load_spec(tmp_path / "spec.toml") == spec
+
+
+def test_a_specs_encoding_is_never_guessed(tmp_path):
+    file, text = tmp_path / "spec.toml", REFERENCE.read_text()
+    file.write_text(f'name = "{"喇噶殆酬" * 3}"\n{text}', encoding="utf-8")
+    assert th.load_spec(file).name == "喇噶殆酬" * 3
+    file.write_text(f'\nname = "Zürich"\n{text}', encoding="cp1252")
+    with pytest.raises(th.InputError, match=r"spec\.toml, line 2: .*save it as UTF-8"):
+        th.load_spec(file)
 
 
 def test_broken_toml_names_the_file_and_line(tmp_path):

@@ -117,6 +117,13 @@ def test_a_users_market_and_payoff_train_save_and_reload(tiny_spec, tmp_path):
     with pytest.raises(th.InputError, match=r"market\.model: this is a class of your own"):
         th.load(folder)
     assert (th.load(folder, **own).positions(spots) == run.positions(spots)).all()
+    with pytest.raises(th.InputError, match=r"book\.0\.strike: .* with 100.0, and this is 101"):
+        th.load(folder, **own | {"book": [Straddle(101.0, quantity=-1)]})
+    with pytest.raises(th.InputError, match=r"market\.volatility: "):
+        th.load(folder, **own | {"market": Coin(volatility=0.3)})
+    edited = type("Straddle", (Straddle,), {"payoff": lambda leg, spot: 2 * abs(spot - leg.strike)})
+    with pytest.raises(th.InputError, match=r"book: with this the book is marked at 4.49"):
+        th.load(folder, **own | {"book": [edited(100.0, quantity=-1)]})
 
 
 def test_nan_from_a_users_market_is_named(tiny_spec):

@@ -31,6 +31,28 @@ def test_a_loaded_run_is_whole(tiny_run, folder):
     assert th.load_spec(folder / "spec.toml").to_table() == tiny_run.spec.to_table()
 
 
+@pytest.mark.parametrize(
+    ("own", "key"),
+    [
+        ({"book": [th.Call(105, quantity=-1)]}, "book.0.strike"),
+        ({"book": [th.Put(100, quantity=-1)]}, "book.0.type"),
+        ({"book": [th.Call(100, quantity=-1, expiry=3)]}, "book.0.expiry"),
+        ({"book": []}, "book"),
+        ({"market": th.GBM(volatility=0.2)}, "market.drift"),
+        ({"limits": th.Limits(max_position=0.5)}, "limits.max_position"),
+        ({"policy": th.Shared(max_correction=0.1)}, "policy.max_correction"),
+        ({"seed": 2}, "seed"),
+    ],
+)
+def test_parts_that_are_handed_over_must_be_the_saved_ones(folder, own, key):
+    with pytest.raises(th.InputError, match=f"^{key}: the run was saved with"):
+        th.load(folder, **own)
+
+
+def test_the_same_parts_may_be_handed_over_without_their_defaults(tiny_spec, tiny_run, folder):
+    assert th.load(folder, **vars(tiny_spec)).spec == tiny_run.spec
+
+
 @pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/*/")), ids=str)
 def test_runs_stored_by_earlier_releases_still_open(stored):
     run, expected = th.load(stored / "run"), json.loads((stored / "expected.json").read_text())

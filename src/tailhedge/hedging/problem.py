@@ -76,7 +76,8 @@ class Problem(Part):
 
     @property
     def hedge_costs(self) -> list[Costs]:
-        return [hedge.costs or self.costs for hedge in self.hedges]
+        each = [hedge.costs or self.costs for hedge in self.hedges]
+        return each if self.costs.unwind else [costs.replace(unwind=False) for costs in each]
 
     @property
     def frictions(self) -> Frictions:

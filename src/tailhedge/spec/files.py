@@ -1,6 +1,7 @@
 """Spec files: reading, `key=value` overrides and writing."""
 
 import copy
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -9,10 +10,9 @@ from typing import Any, TypeVar
 
 import jax
 import tomli_w
-from charset_normalizer import from_bytes
 
 from tailhedge.errors import InputError, SpecError
-from tailhedge.spec.part import Part
+from tailhedge.spec.part import Part, left_behind
 
 P = TypeVar("P", bound=Part)
 
@@ -42,11 +42,12 @@ def read_table(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read the spec {path}: {error.strerror}") from None
     if len(raw) > MAX_SPEC_BYTES:
         raise InputError(f"{path} is over 1 MB, which is too large to be a spec")
-    text = from_bytes(raw).best()
-    if text is None:
-        raise InputError(f"{path} is not a text file; a spec is TOML")
     try:
-        return tomllib.loads(str(text))
+        # UTF-8, or UTF-16 as PowerShell writes it. A wider guess misreads names and paths.
+        return tomllib.loads(raw.decode(json.detect_encoding(raw)))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: a spec is TOML text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
@@ -95,6 +96,10 @@ def override(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
             if slot == len(node) or (isinstance(node, dict) and slot not in node):
                 _put(node, slot, [] if following.isdecimal() else {})
             node = node[slot]
+        if isinstance(node, dict):
+            for stale in left_behind(last, node.get(last), value):
+                if ".".join([*parents, stale]) not in overrides:
+                    node.pop(stale, None)
         _put(node, _slot(node, last, key), value)
         if last in _RIVALS and ".".join([*parents, _RIVALS[last]]) not in overrides:
             node.pop(_RIVALS[last], None)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import difflib
 import functools
+import math
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,7 +19,7 @@ from pydantic_core import core_schema
 from tailhedge.errors import SpecError
 
 CUSTOM = "custom"
-"""The tag under which a user's own object is recorded. Only its class's name is stored."""
+"""The tag under which a user's own object is recorded. Its code is never stored."""
 
 
 def runtime(default: Any = None) -> Any:
@@ -95,10 +96,12 @@ class Part(eqx.Module):
 
     def to_table(self) -> dict[str, Any]:
         """The table that `from_table` reads back, with every default spelt out."""
-        if not is_builtin(self):
-            return {self.selector: CUSTOM, "class": type(self).__qualname__}
         values = {key: getattr(self, key) for key in _keys(type(self))}
         table = {key: _plain(value) for key, value in values.items() if value is not None}
+        if not is_builtin(self):
+            # Its numbers are recorded, so that a saved run can tell it from another of its class.
+            table |= {key: _plain(x) for key, x in vars(self).items() if _is_numbers(x)}
+            return table | {self.selector: CUSTOM, "class": type(self).__qualname__}
         return {self.selector: self.tag, **table} if self.selector else table
 
     @classmethod
@@ -128,6 +131,18 @@ class Part(eqx.Module):
             raise ValueError(f"should be a table, or in Python a tailhedge.{cls.__name__}")
 
         return core_schema.no_info_plain_validator_function(accept)
+
+
+def left_behind(selector: str, old: object, new: object) -> set[str]:
+    """The keys that lose their meaning when a table turns from one kind into another."""
+    lost = []
+    for family in _descendants(Part):
+        if selector and vars(family).get("selector") == selector:
+            members, tags = family.members(), (old or family.default_tag, new)
+            before, after = (members.get(str(tag).lower()) for tag in tags)
+            if before and after:
+                lost.append(_keys(before).keys() - _keys(after).keys())
+    return set.intersection(*lost) if lost else set()
 
 
 def _descendants(cls: Any) -> Iterator[Any]:
@@ -167,6 +182,32 @@ def _explain(key: str, error: ValidationError) -> SpecError:
         problem = " or ".join(dict.fromkeys(same))
         problem = problem.replace("Input ", "").replace("Value error, ", "")
     return SpecError(key, f"{problem}, got {first['input']!r:.80}")
+
+
+def _is_numbers(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_numbers, value))
+    return isinstance(value, int | float) and not math.isnan(value)
+
+
+def check_same(key: str, given: Any, saved: Any) -> None:
+    """Raise `SpecError` unless `given` is what `to_table` wrote as `saved`."""
+    if isinstance(given, Part) and isinstance(saved, Mapping):
+        table, defaults = given.to_table(), {f.name: f.default for f in dataclasses.fields(given)}
+        for name in dict.fromkeys([given.selector, "class", *table, *saved]):
+            value = getattr(given, name) if name in table and name in defaults else table.get(name)
+            # A key may be newer than the run. A file may have moved, and its digest tells it.
+            if (name in saved or value != defaults.get(name)) and name != "file":
+                check_same(f"{key}.{name}", value, saved.get(name))
+    elif isinstance(given, tuple) and isinstance(saved, list) and len(given) == len(saved):
+        for index, pair in enumerate(zip(given, saved, strict=True)):
+            check_same(f"{key}.{index}", *pair)
+    elif _plain(given) != saved:
+        raise SpecError(
+            key,
+            f"the run was saved with {saved!r:.200}, and this is {_plain(given)!r:.200}; "
+            "hand over what the run used",
+        )
 
 
 def _plain(value: Any) -> Any:

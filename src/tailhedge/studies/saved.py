@@ -1,5 +1,6 @@
 """The files of a saved hedging run."""
 
+import math
 import os
 import tomllib
 from collections.abc import Mapping
@@ -7,16 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from tailhedge import storage
+from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Rule, WhalleyWilmott
-from tailhedge.hedging.premium import Premium, dealt
+from tailhedge.hedging.premium import Premium, dealt, opening_exposure
 from tailhedge.hedging.scoring import Totals
 from tailhedge.hedging.training import Checkpoint, History
 from tailhedge.spec.files import to_toml
+from tailhedge.spec.part import check_same
 from tailhedge.studies.fit import Fit, blank_policy
 from tailhedge.studies.spec import Spec
 
 KIND = "hedge"
 FORMAT = 1
+_SAME_VALUE = 0.02
+"""Leaves room for a later release to mark a leg better."""
 
 
 def write(
@@ -37,9 +42,26 @@ def read(
     table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
     spec, summary = Spec.from_table({**table, **own}), folder.json("summary.json")
     spec = spec.replace(policy=spec.policy.resolved(spec)).with_market_resolved()
+    if own.keys() & {"training", "evaluation"}:
+        spec = spec.resolved()
+    for key in own:
+        check_same(key, getattr(spec, key), table.get(key))
     pnl = folder.arrays("pnl.safetensors")
     fit = restore(spec, summary, folder.arrays("weights.safetensors"))
+    if handed := [key for key in ("book", "market") if key in own]:
+        _check_value(handed[0], fit, summary["strategies"]["none"]["std"])
     return fit, totals(pnl, summary), summary
+
+
+def _check_value(key: str, fit: Fit, spread: float) -> None:
+    """Code is not saved, but another payoff or market shows in what the book is worth."""
+    saved, mark = fit.premium.mark, -opening_exposure(fit.spec, fit.marker, "value")[0].item()
+    if not math.isclose(mark, saved, rel_tol=_SAME_VALUE, abs_tol=_SAME_VALUE * spread):
+        raise SpecError(
+            key,
+            f"with this the book is marked at {mark:.4g}, and the run was saved with {saved:.4g}; "
+            "hand over what the run used",
+        )
 
 
 def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) -> Fit:
