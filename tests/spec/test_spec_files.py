@@ -78,7 +78,7 @@ def test_overrides_can_add_a_leg_and_a_range():
 )
 def test_bad_values_name_their_key(setting, message):
     with pytest.raises(th.InputError) as error:
-        load(setting)
+        load(setting).resolved()
     assert message in str(error.value)
 
 
