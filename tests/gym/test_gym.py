@@ -22,6 +22,11 @@ def test_both_environments_pass_the_checker(tiny_spec):
     check_env(gymnasium.make("tailhedge/Hedging-v0", problem=tiny_spec).unwrapped)
 
 
+def test_both_take_the_render_mode_that_learners_pass(tiny_spec):
+    for env in TradingEnv(prices=BARS, render_mode=None), HedgingEnv(tiny_spec, render_mode=None):
+        assert env.reset(seed=0)[0] in env.observation_space
+
+
 def test_trading_rewards_sum_to_the_net_return_and_a_masked_action_holds():
     env = TradingEnv(prices=BARS, span="test", costs=th.Costs(0.001))
     env.reset(seed=0)

@@ -41,7 +41,10 @@ class HedgingEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         *,
         features: Sequence[str] = DEFAULT_FEATURES,
         span: str = "training",
+        render_mode: str | None = None,
     ) -> None:
+        if not isinstance(problem, Problem):
+            raise InputError("problem should be a Problem or a Spec; load_spec reads a file")
         if span not in SPANS:
             raise InputError(f"span should be one of {', '.join(SPANS)}, got {span!r}")
         for name in features:

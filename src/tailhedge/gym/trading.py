@@ -1,5 +1,6 @@
 """The agent's environment: the same step, features and reward that its own learner meets."""
 
+import numbers
 from typing import Any
 
 import gymnasium
@@ -20,6 +21,7 @@ class TradingEnv(gymnasium.Env[np.ndarray, Any]):
 
     An episode runs over the whole of `span`, or for `episode` bars from a random start. It ends
     by truncation, since the market goes on. The other arguments are as for `train_agent`.
+    Nothing is drawn, whatever `render_mode` a learner's library passes.
     """
 
     def __init__(
@@ -29,12 +31,13 @@ class TradingEnv(gymnasium.Env[np.ndarray, Any]):
         prices: Any = None,
         span: str = "training",
         episode: int | None = None,
+        render_mode: str | None = None,
         **keys: Any,
     ) -> None:
         if span not in Spans._fields:
             raise InputError(f"span should be one of {', '.join(Spans._fields)}, got {span!r}")
-        if episode is not None and episode < 1:
-            raise InputError(f"episode should be at least 1 bar, got {episode}")
+        if episode is not None and not (isinstance(episode, numbers.Integral) and episode >= 1):
+            raise InputError(f"episode should be a whole number, at least 1 bar, got {episode}")
         spec = AgentSpec.of(spec, prices, **keys)
         data = Dataset.of(spec, spec.history.read(prices))
         self._env, self._span, self._episode = data.environment, getattr(data.spans, span), episode
