@@ -121,3 +121,22 @@ def test_the_known_dead_penalty_on_real_bars(shared):
     revived = th.audit_agent(spec, reward={"movement_threshold": "auto"}).terms["hold_penalty"]
     assert 0.35 < revived.activation < 0.45
     assert revived.dominant
+
+
+@pytest.mark.parametrize(
+    ("signal", "message"),
+    [
+        (lambda step: step.pnl / step.pnl.std(), "elementwise"),
+        (lambda step: step.target * jnp.roll(step.move, -1, axis=-1), "elementwise"),
+        (lambda step: np.abs(step.move), "jax.numpy"),
+        (lambda step: step.mov, "target, move"),
+    ],
+)
+def test_a_term_that_mixes_decisions_or_cannot_be_compiled_is_refused(ar1, signal, message):
+    with pytest.raises(InputError, match=f"'mine'.*{message}"):
+        th.audit_agent(prices=ar1(), reward={"own": [th.RewardTerm("mine", signal)]})
+
+
+def test_the_weight_of_a_term_of_ones_own_is_a_key():
+    spec = th.AgentSpec(reward=th.Reward(own=[th.RewardTerm("mine", abs, 1.0)]))
+    assert spec.changed({"reward.own.0.weight": 0.5, "seed": 3}).reward.terms[-1].weight == 0.5

@@ -230,3 +230,16 @@ def test_a_sweep_is_a_matched_grid_on_validation_bars(plain, plain_run, ar1):
 )
 def test_a_trend_is_in_order_of_value_and_holds_across_the_grid(figures, trend):
     assert _trend(np.array(figures), 1, [30, 10, 20]) == trend
+
+
+def test_a_sweep_over_files_reads_each_though_prices_were_given(plain, ar1, tmp_path):
+    files = [tmp_path / "0.csv", tmp_path / "1.csv"]
+    for seed, file in enumerate(files):
+        ar1(seed=seed).to_csv(file)
+    swept = th.sweep_agent(plain, {"history.prices": files}, prices=ar1(), agent={"steps": 1000})
+    for seed, row in enumerate(swept.rows):
+        first, last = ar1(seed=seed)["close"].iloc[[2099, 2549]]
+        long = np.log(last / first) - 2 * plain.costs.proportional
+        assert row.strategies["long"].net_return == pytest.approx(long)
+    with pytest.raises(th.InputError, match="lists of values"):
+        th.sweep_agent(plain, {"agent.loss": "huber"}, prices=ar1())

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tailhedge as th
@@ -17,7 +18,8 @@ def test_a_saved_agent_comes_back_whole(plain_run, ar1, tmp_path):
 
 @pytest.mark.parametrize(("last", "action", "trade"), [(100.3, "buy", 1), (99.7, "sell", -1)])
 def test_it_follows_the_latest_bar(plain_run, bars, last, action, trade):
-    decision = plain_run.act(bars([100] * 10 + [last]), position=0)
+    decision = plain_run.act(bars([100] * 10 + [last]), position=np.float32(0))
+    assert type(decision.trade) is float
     assert (decision.action, decision.trade) == (action, trade)
     assert decision.time == "2024-01-01T00:10:00"
 

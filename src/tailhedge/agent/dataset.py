@@ -50,6 +50,8 @@ class Dataset:
     def of(cls, spec: AgentSpec, prices: Prices, fold: int = 0) -> Self:
         agent = spec.agent
         _check_size(spec, prices)
+        for term in spec.reward.own:
+            term.require_elementwise()
         moves = prices.log_returns()
         skipped = np.zeros(len(moves), bool)
         if agent.gaps == "close":

@@ -11,6 +11,7 @@ from pydantic import Field
 from tailhedge.agent.actions import HOLD
 from tailhedge.agent.thresholds import half_p95, quantile_threshold
 from tailhedge.audit import HealthyRange
+from tailhedge.compute.jit import compiled
 from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, NonNegative, fraction_below
 from tailhedge.spec.part import Part, runtime
@@ -49,6 +50,39 @@ class RewardTerm(Part):
     """Elementwise, and written with `jax.numpy`."""
     weight: Amount = 1.0
     healthy: HealthyRange = HealthyRange(rare=0.1, low=0.3)
+
+    def require_elementwise(self) -> None:
+        """Neighbours in a step's arrays are other traders in training, and later bars in the audit.
+
+        So a signal that mixed them would be audited as one thing and learned as another.
+        """
+        generator, shape = np.random.default_rng(0), (3, 64)
+        action, position, target = generator.integers(3, size=(3, *shape))
+        position, target, move = position - 1.0, target - 1.0, generator.normal(0, 0.01, shape)
+        cost, share = 1e-4 * np.abs(target - position), generator.uniform(0.1, 1, shape)
+        whole = Step(action, position, target, move, move > 0, cost, target * move - cost, share)
+        corner = np.s_[1:, 5:20]
+        steps = whole, Step(*(field[corner] for field in whole))
+        key = f"reward.own ('{self.name}')"
+        try:
+            one, other = map(np.asarray, _signals(self.signal, steps))
+        except (TypeError, ValueError, AttributeError) as error:
+            cause = str(error).partition("\n")[0]
+            advice = (
+                f"write it with jax.numpy, and jnp.where for `if`, on {', '.join(Step._fields)}"
+            )
+            raise SpecError(key, f"the signal fails ({cause}); {advice}") from error
+        if not np.allclose(one[corner], other, rtol=1e-3, atol=1e-7, equal_nan=True):
+            raise SpecError(
+                key,
+                "the signal should be elementwise, with no mean, sum or shift over its arrays: "
+                "they hold unrelated decisions, not a history",
+            )
+
+
+@compiled
+def _signals(signal: Callable[[Step], Any], steps: tuple[Step, ...]) -> list[Array]:
+    return [jnp.zeros(step.move.shape) + signal(step) for step in steps]
 
 
 class Reward(Part):

@@ -17,6 +17,7 @@ from tailhedge.history import History
 from tailhedge.ledger import SIGNIFICANT_TRADE
 from tailhedge.spec.fields import Seed, Share, Widths
 from tailhedge.spec.files import override, read_spec
+from tailhedge.spec.keys import with_values
 from tailhedge.spec.part import Part, is_builtin
 
 
@@ -132,8 +133,11 @@ class AgentSpec(Part):
 
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """A copy with dotted keys set."""
-        spec = self.from_table(override(self.to_table(), overrides))
-        return spec.replace(reward=spec.reward.replace(own=self.reward.own))
+        # Terms of the user's own are objects, which no table holds.
+        own = {key: value for key, value in overrides.items() if key.startswith("reward.own")}
+        others = {key: value for key, value in overrides.items() if key not in own}
+        spec = self.from_table(override(self.to_table(), others))
+        return with_values(spec.replace(reward=spec.reward.replace(own=self.reward.own)), own)
 
     @property
     def seeds(self) -> range:

@@ -26,7 +26,9 @@ from tailhedge.agent.trials import Job, Solved, solve_all
 from tailhedge.checkpoints import Folder
 from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
+from tailhedge.data import Prices
 from tailhedge.errors import InputError
+from tailhedge.history import History
 from tailhedge.spec.files import to_toml
 
 KIND = "agent-sweep"
@@ -123,7 +125,11 @@ def sweep_agent(
     is trained.
     """
     began, base = time.perf_counter(), AgentSpec.of(spec, prices, **keys)
-    read = functools.cache(lambda history: history.read(prices))
+
+    @functools.cache
+    def read(history: History) -> Prices:
+        same = (history.prices, history.sample) == (base.history.prices, base.history.sample)
+        return history.read(prices if same else None)
 
     def jobs_of(spec: AgentSpec) -> list[Job]:
         data = Dataset.of(spec, read(spec.history))
@@ -155,6 +161,9 @@ def sweep_agent(
 
 
 def _grid(over: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    lists = isinstance(over, Mapping) and all(map(pd.api.types.is_list_like, over.values()))
+    if not lists:
+        raise InputError('over should map keys to lists of values, as in {"seed": [0, 1]}')
     grid = {key: [_plain(value) for value in values] for key, values in over.items()}
     _check_count(math.prod(map(len, grid.values())))
     return grid

@@ -48,6 +48,7 @@ class Trader:
         so far, oldest first; only an agent trained with the diversity term needs it.
         """
         agent = self.spec.agent
+        position = float(position)
         if not abs(position) <= agent.max_position:
             raise InputError(
                 f"a position of {position:g} is outside this agent's range of "
@@ -62,11 +63,11 @@ class Trader:
             _decide(self.network, agent.position_rule, *state)
         )
         # The shortest decimal of a float32 is the number that the user wrote.
-        target = float(position) if action == HOLD else float(str(targets[action]))
+        target = position if action == HOLD else float(str(targets[action]))
         return Decision(
             time=bars.iso(bars.frame.index[-1]),
             action=ACTIONS[action],
-            position=float(position),
+            position=position,
             target=target,
             trade=target - position,
             lag=agent.lag,
@@ -86,6 +87,8 @@ class Trader:
 
     def _memory(self, recent: Sequence[str] | None) -> np.ndarray:
         size = self.spec.reward.memory
+        if isinstance(recent, str):
+            recent = recent.lower().replace(",", " ").split()
         if recent is None and size:
             raise InputError(
                 "this agent was trained with the diversity term, so it needs its recent actions: "

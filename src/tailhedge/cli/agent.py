@@ -172,8 +172,7 @@ def act(
     from tailhedge.compute.cache import enable_compile_cache
 
     enable_compile_cache()
-    taken = None if recent is None else recent.lower().replace(",", " ").split()
-    decision = tailhedge.load_agent(run).act(prices, position, taken)
+    decision = tailhedge.load_agent(run).act(prices, position, recent)
     if json:
         print_json(dataclasses.asdict(decision))
         return
