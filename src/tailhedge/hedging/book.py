@@ -56,12 +56,20 @@ class Today(NamedTuple):
         return self.market.marking_volatility({**self.state, **clock}, years)
 
     def conditions(self, weights: Any, expiry: Any) -> Conditions:
-        """Of a contract on a weighted sum of the assets, which is taken to be lognormal."""
+        """Of a contract on one asset, given by its number, or on a weighted sum of them.
+
+        A sum is taken to be lognormal.
+        """
         # An expired contract is valued a step from expiry and masked, which keeps NaN out.
         xp = self.state["spot"].__array_namespace__()
         years, spot = xp.maximum(expiry - self.step, 1) * self.dt, self.state["spot"]
         volatility, dividend = self.volatility(years), column(self.market.dividend)
-        if self.market.assets > 1:
+        if self.market.assets > 1 and not np.ndim(weights):
+            asset = xp.asarray(weights).astype(int)
+            spot, volatility, dividend = (
+                xp.asarray(x)[asset] if np.ndim(x) == 2 else x for x in (spot, volatility, dividend)
+            )
+        elif self.market.assets > 1:
             parts = weights[:, None] * spot
             spot, risks = parts.sum(axis=0), parts * volatility
             dividend = (parts * dividend).sum(axis=0) / spot if np.ndim(dividend) else dividend
@@ -98,6 +106,7 @@ class Holding(eqx.Module):
     valuer: Valuer
     expiry: float
     weights: Any
+    """The units of each asset in its underlying, or the number of its only asset."""
 
     def first_memory(self, today: Today, steps: int) -> Any:
         return self.leg.first_memory(today.conditions(self.weights, self.expiry).spot, steps)
@@ -114,11 +123,18 @@ class Holding(eqx.Module):
         def held(values: Any) -> Array:
             return xp.where(alive, size * values, xp.zeros_like(now.spot))
 
-        weights = self.weights[:, None] if today.market.assets > 1 else np.ones((1, 1))
-        delta, vega = weights * held(greeks.delta), held(greeks.vega)[None]
-        if today.market.assets > 1:
+        assets, vega = today.market.assets, held(greeks.vega)
+        if assets > 1 and np.ndim(self.weights):
+            weights = self.weights[:, None]
             by_spot, by_volatility = today.volatility_slopes(self.weights, now)
-            delta, vega = delta + by_spot * vega, by_volatility * vega
+            delta, vega = weights * held(greeks.delta) + by_spot * vega, by_volatility * vega
+        else:
+            weights = (
+                np.ones((1, 1))
+                if assets == 1
+                else 1.0 * (np.arange(assets)[:, None] == self.weights)
+            )
+            delta, vega = weights * held(greeks.delta), weights * vega
         exposure = Exposure(
             paid=paid,
             value=held(greeks.value),
@@ -248,7 +264,9 @@ def _holding(
     leg: Leg, expiry: int, problem: Problem, first: State, sample: Callable[[int], State]
 ) -> Holding:
     market, dt = problem.market, problem.schedule.dt
-    weights = leg.underlying(market.assets)
+    weights: Any = leg.underlying(market.assets)
+    if np.count_nonzero(weights) == weights.sum() == 1:
+        weights = int(weights.argmax())  # which spares it the correlations of every pair
     if leg.needs_positive and not market.positive:
         raise SpecError(
             "type", f"this payoff needs prices above zero, which market.model = '{market.tag}' "

@@ -90,5 +90,5 @@ class Instruments(eqx.Module):
 
 
 def _conditions(hedge: Hedge, expiry: float, today: Today) -> Conditions:
-    now = today.conditions(np.eye(today.market.assets)[hedge.asset], expiry)
+    now = today.conditions(hedge.asset, expiry)
     return now if hedge.linear else today.markable(now, european=True, struck=True)

@@ -11,24 +11,30 @@ from tailhedge.hedging.policies.base import position_unit
 Risk = Callable[[Policy], float]
 Tuner = Callable[[Risk, Rule, Marks, int], Rule]
 
+_MOST_TUNED_APART = 4
+"""More instruments than this share keys: one set for those that carry delta, one for the rest."""
+
 
 def tune_rule(risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
     """Search from `plain`, which is delta, over the keys that it sets."""
     unit, shaped = position_unit(sample), np.any(sample.gamma_shape, axis=(0, 2))
     extras = [key for key in ("vega", "landing", "speed") if getattr(plain, key) is not None]
+    kinds = np.arange(len(unit)) if len(unit) <= _MOST_TUNED_APART else 2 * shaped + (unit > 0)
+    _, firsts, groups = np.unique(kinds, return_index=True, return_inverse=True)
 
     def rule(point: np.ndarray) -> Rule:
-        shift, volatility_shift, band = point[len(extras) :].reshape(3, -1)
+        shift, volatility_shift, band = point[len(extras) :].reshape(3, -1)[:, groups]
         shares = dict(zip(extras, np.clip(point, 0, 1), strict=False))
         return Rule(tuple(shift), tuple(volatility_shift), tuple(np.abs(band) * unit), **shares)
 
-    steps = np.concatenate([[0.4] * len(extras), 0.04 * shaped, 0.2 * shaped, 0.02 * (unit > 0)])
-    start = np.array([getattr(plain, key) for key in extras] + [0.0] * 3 * len(unit))
+    each, zeros = np.array([0.04 * shaped, 0.2 * shaped, 0.02 * (unit > 0)]), 0.0 * firsts
+    steps = np.concatenate([[0.4] * len(extras), *each[:, firsts]])
+    start = np.array([getattr(plain, key) for key in extras] + [0.0] * 3 * len(firsts))
     starts = [start]
     if extras or len(unit) > 1:
         # With fees, impact or dear instruments the best rule is far from delta.
         for band in (0.03, 0.1, 0.3):
-            starts += [np.concatenate([[0.5] * len(extras), 0 * unit, 0 * unit, band + 0 * unit])]
+            starts += [np.concatenate([[0.5] * len(extras), zeros, zeros, band + zeros])]
     start = min(starts, key=lambda point: risk(rule(point)))
     best = rule(compass_search(lambda point: risk(rule(point)), start, steps, rounds))
     # Where costs outweigh the risk, the best band is one that is never left.
