@@ -64,6 +64,16 @@ def test_accents_and_currencies(write, encoding, cell):
     assert prices.frame["close"].tolist() == list(range(10, 30))
 
 
+@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize(
+    ("cell", "close"),
+    [("\N{MINUS SIGN}7.5", -7.5), ("₹7.5", 7.5), ("1\u202f237,5\u00a0€", 1237.5)],
+)
+def test_utf_8_is_not_mistaken_however_many_signs_it_has(write, rows, cell, close):
+    text = "Date;Close\n" + "".join(f"{1900 + n}-01-13;{cell}\n" for n in range(rows))
+    assert read_prices(write(text, "utf-8")).frame["close"].tolist() == [close] * rows
+
+
 def test_encoding_and_separator_can_be_given(write, closes):
     path = write("Дата Закрытие\n" + BODY.replace(",", " "), "koi8_r")
     prices = read_prices(path, encoding="koi8_r", separator=" ")

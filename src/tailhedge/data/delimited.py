@@ -1,6 +1,7 @@
 """CSV, TSV and other delimited text as a table."""
 
 import csv
+import math
 from itertools import islice
 from pathlib import Path
 
@@ -48,7 +49,11 @@ def read_delimited(
 
 
 def _encoding(path: Path) -> str:
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best()
+    # Rows of signs and digits look messy in any encoding, but valid UTF-8 is no accident, unless
+    # it has the zero bytes of UTF-16.
+    match = charset_normalizer.from_path(path, cp_isolation=["utf_8"], threshold=math.inf).best()
+    if match is None or b"\0" in match.raw[:_MAX_LINE]:
+        match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise InputError(
             f"{path} is not text in a known encoding. Save it as CSV, Parquet or xlsx, "
