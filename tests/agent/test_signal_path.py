@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tailhedge as th
+from tailhedge.agent import trace as tracing
 from tailhedge.agent.actions import BUY, HOLD, SELL
 from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser, td_target
 from tailhedge.agent.environment import State
@@ -157,3 +158,17 @@ def test_the_trace_finds_a_signal_too_weak_to_change_a_choice(dataset, shaped, f
     found = trace(data, forced_run.trader.network, 0.002, "hold_penalty")
     assert found.stages[0].carries
     assert found.lost_at in ("loss", "gradient", "greedy_action")
+
+
+def test_actions_flipped_by_rounding_are_no_signal(dataset, shaped, forced_run, ar1, monkeypatch):
+    follow = tracing._follow
+
+    def jittered(*arguments):
+        path, term_on = follow(*arguments), arguments[-1].all()
+        return path._replace(greedy=path.greedy.at[:20].set(int(term_on)))
+
+    monkeypatch.setattr(tracing, "_follow", jittered)
+    data = dataset(ar1(), shaped, reward={"hold_penalty": 1e-9})
+    found = trace(data, forced_run.trader.network, 0.002, "hold_penalty")
+    assert found.stages[-1].change > tracing.FAINT
+    assert found.lost_at == "reward"

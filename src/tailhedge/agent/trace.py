@@ -100,8 +100,10 @@ def trace(data: Dataset, network: QNetwork, scale: float, term: str) -> Trace:
         stage("td_target", "mean", np.mean, on.target, off.target),
         stage("loss", "mean", np.mean, on.loss, off.loss),
         stage("gradient", "norm", _size, on.gradient, off.gradient),
-        Stage("greedy_action", "HOLD share", next(holds), next(holds), flipped, flipped > FAINT),
     ]
+    # Over many updates, rounding alone flips a few near ties.
+    tells = flipped > FAINT and any(each.carries for each in stages)
+    stages.append(Stage("greedy_action", "HOLD share", next(holds), next(holds), flipped, tells))
     # A signal that is faint at one stage may still tell at a later one.
     passed = max((index for index, each in enumerate(stages) if each.carries), default=-1)
     lost = stages[passed + 1].name if passed + 1 < len(stages) else None
