@@ -60,9 +60,9 @@ class RewardTerm(Part):
         action, position, target = generator.integers(3, size=(3, *shape))
         position, target, move = position - 1.0, target - 1.0, generator.normal(0, 0.01, shape)
         cost, share = 1e-4 * np.abs(target - position), generator.uniform(0.1, 1, shape)
-        whole = Step(action, position, target, move, move > 0, cost, target * move - cost, share)
+        fields = action, position, target, move, move > 0, cost, target * move - cost, share
         corner = np.s_[1:, 5:20]
-        steps = whole, Step(*(field[corner] for field in whole))
+        steps = Step._make(fields), Step._make(field[corner] for field in fields)
         key = f"reward.own ('{self.name}')"
         try:
             one, other = map(np.asarray, _signals(self.signal, steps))

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,7 +46,7 @@ class AgentRun(Results):
     def spec(self) -> AgentSpec:
         return self.trader.spec
 
-    def act(self, prices: Any, position: float, recent: list[str] | None = None) -> Decision:
+    def act(self, prices: Any, position: float, recent: Sequence[str] | None = None) -> Decision:
         """The greedy action after the last bar of a file or a frame; see `Trader.act`."""
         return self.trader.act(prices, position, recent)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import equinox as eqx
 import numpy as np
@@ -18,7 +18,7 @@ from tailhedge.ledger import SIGNIFICANT_TRADE
 from tailhedge.spec.fields import Seed, Share, Widths
 from tailhedge.spec.files import override, read_spec
 from tailhedge.spec.keys import with_values
-from tailhedge.spec.part import Part, is_builtin
+from tailhedge.spec.part import Part, is_builtin, under
 
 
 class Agent(Part):
@@ -134,10 +134,14 @@ class AgentSpec(Part):
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """A copy with dotted keys set."""
         # Terms of the user's own are objects, which no table holds.
-        own = {key: value for key, value in overrides.items() if key.startswith("reward.own")}
-        others = {key: value for key, value in overrides.items() if key not in own}
+        others, own = dict(overrides), "reward.own"
+        reward = self.reward.replace(own=others.pop(own, self.reward.own))
+        inner = [key for key in others if key.startswith(f"{own}.")]
+        values = {key.removeprefix(f"{own}."): others.pop(key) for key in inner}
+        with under(own):
+            terms = with_values(cast(Any, reward.own), values)
         spec = self.from_table(override(self.to_table(), others))
-        return with_values(spec.replace(reward=spec.reward.replace(own=self.reward.own)), own)
+        return spec.replace(reward=spec.reward.replace(own=terms))
 
     @property
     def seeds(self) -> range:
