@@ -53,8 +53,9 @@ def test_the_same_parts_may_be_handed_over_without_their_defaults(tiny_spec, tin
     assert th.load(folder, **vars(tiny_spec)).spec == tiny_run.spec
 
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/*/")), ids=str)
+@pytest.mark.parametrize("stored", ["gbm-format-1", "heston-format-1"])
 def test_runs_stored_by_earlier_releases_still_open(stored):
+    stored = Path(__file__).parent / "stored" / stored
     run, expected = th.load(stored / "run"), json.loads((stored / "expected.json").read_text())
     assert run.positions(expected["paths"]) == pytest.approx(np.array(expected["held"]), 1e-3, 1e-4)
     assert run.scores["learned"].risk == pytest.approx(expected["risk"])
