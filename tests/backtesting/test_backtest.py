@@ -162,6 +162,8 @@ def test_a_saved_backtest_opens_without_its_files(command, spec_file, result, tm
 def test_a_backtest_of_the_first_format_opens():
     folder = Path(__file__).parent / "stored" / "format-1"
     saved, summary = th.load_backtest(folder), json.loads((folder / "summary.json").read_text())
+    with pytest.raises(th.InputError, match=r"book\.0\.strike"):
+        th.load_backtest(folder, book=[saved.spec.book[0].replace(strike=101)])
     assert saved.scores["learned"].risk == pytest.approx(summary["strategies"]["learned"]["risk"])
     held = saved.positions(saved.line.episodes(saved.episodes.starts, 5, 100.0))
     assert held == pytest.approx(saved.held["learned"], abs=1e-5)

@@ -6,7 +6,7 @@ import pytest
 
 import tailhedge as th
 from tailhedge.compute.jit import compiled
-from tailhedge.hedging.book import as_number
+from tailhedge.hedging.holding import as_number
 from tailhedge.hedging.marker import Marker
 
 CARRY = th.GBM(volatility=0.25, rate=0.05, dividend=0.01)

@@ -124,3 +124,8 @@ def test_an_override_of_the_source_of_prices_displaces_the_other(tmp_path):
     assert spec.changed({"history.sample": "nasdaq"}).history.prices is None
     with pytest.raises(th.InputError, match=r"history\.sample"):
         th.load_agent_spec(path, {"history.prices": "bars.csv", "history.sample": "vix"})
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(tmp_path):
+    (tmp_path / "agent.toml").write_text('[history]\nprices = "~$bars.csv"\n')
+    assert th.load_agent_spec(tmp_path / "agent.toml").history.prices == tmp_path / "~$bars.csv"

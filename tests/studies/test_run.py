@@ -109,10 +109,12 @@ class Straddle(th.European):
 
 def test_a_users_market_and_payoff_train_save_and_reload(tiny_spec, tmp_path):
     own = {"market": Coin(), "book": [Straddle(100.0, quantity=-1)]}
-    run = th.run(tiny_spec, costs=th.Costs(), **own)
+    run = th.run(
+        tiny_spec, costs=th.Costs(), training={"effort": "quick", "iterations": 300}, **own
+    )
     assert run.premium == pytest.approx(2 * 1.123858, rel=1e-3)
     # A binomial market is complete, so the best hedge leaves no risk.
-    assert run.scores["learned"].std < 0.6 * run.scores["delta"].std
+    assert run.scores["learned"].std < 0.5 * run.scores["delta"].std
     folder, spots = run.save(tmp_path / "run"), np.linspace(100, 104, 6)[None]
     with pytest.raises(th.InputError, match=r"market\.model: this is a class of your own"):
         th.load(folder)

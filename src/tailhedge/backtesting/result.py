@@ -21,6 +21,7 @@ from tailhedge.compute.streams import Stream
 from tailhedge.hedging.scoring import Score, Totals
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.files import to_toml
+from tailhedge.spec.part import check_same
 from tailhedge.studies import saved
 from tailhedge.studies.fit import Fit
 
@@ -165,6 +166,8 @@ class Backtest:
         folder = storage.SavedFolder(path, KIND, FORMAT)
         table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
         spec, summary = BacktestSpec.from_table({**table, **own}), folder.json("summary.json")
+        for key in own.keys() & {"book", "hedges", "costs", "risk", "limits", "schedule"}:
+            check_same(key, getattr(spec, key), table.get(key))
         arrays, weights = (folder.arrays(f"{x}.safetensors") for x in ("episodes", "weights"))
         bars = _under("line", arrays)
         bars["times"] = bars["times"].view("M8[us]")

@@ -131,14 +131,14 @@ def sweep(
     import tailhedge
     from tailhedge.checkpoints import unfinished
     from tailhedge.report.agent.sweep import sweep_section
-    from tailhedge.spec.files import parse_values, to_toml
+    from tailhedge.spec.files import parse_values, to_toml, with_absolute_paths
     from tailhedge.storage import claim_folder
 
     grid = dict(map(parse_values, over or []))
     if len(grid) < len(over or []):
         raise InputError("--over names a key twice; give all of its values in one list")
     if files := grid.get("history.prices"):
-        grid["history.prices"] = [spec.parent / Path(str(file)).expanduser() for file in files]
+        grid["history.prices"] = with_absolute_paths([Path(str(x)) for x in files], spec.parent)
     loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite, resume)
     with unfinished(folder, f"{to_toml(loaded)}{grid}", resume, overwrite) as checkpoints:
         with _refusals(json), progress_bar() as progress:

@@ -10,7 +10,8 @@ from tailhedge.contracts.hedges import Future, Quote
 from tailhedge.contracts.legs import SIGNS, Leg
 from tailhedge.desk import state
 from tailhedge.errors import SpecError
-from tailhedge.hedging.book import Exposure, Holding, Today
+from tailhedge.hedging.holding import Exposure, Holding
+from tailhedge.hedging.today import Today
 from tailhedge.markets.base import Market, State
 from tailhedge.spec.part import runtime
 from tailhedge.valuation.black_scholes import vanilla

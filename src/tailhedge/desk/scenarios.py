@@ -15,10 +15,10 @@ from tailhedge.desk.quoted import QuotedBook
 from tailhedge.desk.spec import Settings
 from tailhedge.desk.state import State
 from tailhedge.desk.terms import Terms
-from tailhedge.hedging.book import Today
 from tailhedge.hedging.frictions import Envelope, Frictions
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
+from tailhedge.hedging.today import Today
 from tailhedge.markets import Market
 from tailhedge.markets.garch import LARGEST_MOVE
 from tailhedge.markets.paths import Paths

@@ -10,8 +10,8 @@ from tailhedge.compute.streams import Stream
 from tailhedge.desk.scenarios import quoted
 from tailhedge.desk.spec import DeskHistory, DeskSpec
 from tailhedge.errors import SpecError
-from tailhedge.hedging.book import Today, opening_state
 from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.today import Today, opening_state
 from tailhedge.markets.historical import Historical
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.timeline import FEWEST_BARS, Timeline

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import equinox as eqx
-import jax
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from tailhedge.costs import Costs
@@ -22,7 +21,7 @@ from tailhedge.limits import Limits
 from tailhedge.markets import Market, StoredPaths
 from tailhedge.risk import CVaR, RiskMeasure
 from tailhedge.spec.fields import Seed
-from tailhedge.spec.files import read_spec, read_table
+from tailhedge.spec.files import read_spec, read_table, with_absolute_paths
 from tailhedge.spec.part import Part, is_builtin
 from tailhedge.studies.spec import Evaluation
 
@@ -147,7 +146,7 @@ class DeskSpec(Part):
 
 def _absolute(spec: DeskSpec) -> DeskSpec:
     """A refit reads the history again, perhaps from another folder."""
-    return jax.tree.map(lambda x: x.expanduser().resolve() if isinstance(x, Path) else x, spec)
+    return with_absolute_paths(spec, Path())
 
 
 def load_desk_spec(

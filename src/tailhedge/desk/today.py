@@ -11,7 +11,7 @@ from tailhedge.desk.quoted import QuotedBook
 from tailhedge.desk.state import Leg, State
 from tailhedge.desk.terms import Terms
 from tailhedge.errors import SpecError
-from tailhedge.hedging.book import Exposure
+from tailhedge.hedging.holding import Exposure
 from tailhedge.hedging.marker import Memory
 from tailhedge.hedging.marks import Marks
 from tailhedge.spec.part import suggest

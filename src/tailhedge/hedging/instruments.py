@@ -8,8 +8,9 @@ from jax import Array
 
 from tailhedge.compute.arrays import namespace
 from tailhedge.contracts.hedges import Hedge, Quote
-from tailhedge.hedging.book import Exposure, Today, opening_state
+from tailhedge.hedging.holding import Exposure
 from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.today import Today, opening_state
 from tailhedge.spec.part import under
 from tailhedge.valuation.greeks import Conditions
 

@@ -12,11 +12,12 @@ from jax import Array
 from tailhedge.compute.arrays import namespace
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
-from tailhedge.hedging.book import Book, Today
+from tailhedge.hedging.book import Book
 from tailhedge.hedging.instruments import Instruments
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.today import Today
 from tailhedge.markets.base import Market, State
 from tailhedge.markets.paths import Paths
 

@@ -10,11 +10,11 @@ import numpy as np
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.contracts.european import Vanilla
-from tailhedge.hedging.book import Today, opening_state
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.today import Today, opening_state
 from tailhedge.markets.base import State
 
 SIMULATED_PATHS = 2**17

@@ -15,6 +15,7 @@ from tailhedge.errors import InputError, SpecError
 from tailhedge.spec.part import Part, left_behind
 
 P = TypeVar("P", bound=Part)
+T = TypeVar("T")
 
 MAX_SPEC_BYTES = 2**20
 _RIVALS = {"prices": "sample", "sample": "prices"}
@@ -27,11 +28,17 @@ def read_spec(
     """Read a TOML file as `cls`. Paths in it are relative to its folder."""
     path = Path(path)
     spec = cls.from_table(override(read_table(path), overrides or {}))
-    folder = path.parent.absolute()
-    return jax.tree.map(
-        lambda leaf: (folder / leaf.expanduser()).resolve() if isinstance(leaf, Path) else leaf,
-        spec,
-    )
+    return with_absolute_paths(spec, path.parent)
+
+
+def with_absolute_paths(tree: T, folder: Path) -> T:
+    """A copy whose paths, which were relative to a folder or a home, are absolute."""
+
+    def absolute(path: Path) -> Path:
+        # Unlike the method, this leaves the name alone if it is no user's home.
+        return (folder / os.path.expanduser(path)).resolve()  # noqa: PTH111
+
+    return jax.tree.map(lambda leaf: absolute(leaf) if isinstance(leaf, Path) else leaf, tree)
 
 
 def read_table(path: Path) -> dict[str, Any]:

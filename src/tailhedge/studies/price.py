@@ -13,11 +13,11 @@ from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
-from tailhedge.hedging.book import opening_state
 from tailhedge.hedging.policies import Shared
 from tailhedge.hedging.policies.base import position_unit
 from tailhedge.hedging.premium import opening_exposure
 from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.today import opening_state
 from tailhedge.studies.fit import Fit, fit
 from tailhedge.studies.spec import Spec
 from tailhedge.valuation.calculator import implied_volatility

@@ -25,6 +25,8 @@ DEFAULT_TEST_PATHS = 200_000
 
 
 class Evaluation(Part):
+    """How the finished strategies are scored."""
+
     paths: Count | None = None
     """Test paths. Default: 200,000, or the test share of stored paths if that is more."""
 

@@ -1,0 +1,128 @@
+"""One leg ready to mark: its value, payment and greeks on one date."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax import Array
+
+from tailhedge.compute.arrays import namespace
+from tailhedge.compute.jit import is_users
+from tailhedge.contracts.european import Struck
+from tailhedge.contracts.legs import SIGNS, Leg, Setting, Valuer
+from tailhedge.contracts.regressed import Regressed
+from tailhedge.contracts.tracing import check_traceable
+from tailhedge.errors import SpecError
+from tailhedge.hedging.problem import Problem
+from tailhedge.hedging.today import Today
+from tailhedge.markets.base import State
+from tailhedge.spec.part import is_builtin
+from tailhedge.valuation.greeks import Conditions
+
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+
+
+class Exposure(NamedTuple):
+    """In today's money. `paid` and `value` have shape (paths,); the rest, (assets, paths)."""
+
+    paid: Any
+    value: Any
+    delta: Any
+    gamma: Any
+    vega: Any
+    gamma_shape: Any
+    vanna_shape: Any
+
+
+class Holding(eqx.Module):
+    """One leg, or a stack of legs of one type."""
+
+    leg: Leg
+    valuer: Valuer
+    expiry: float
+    weights: Any
+    """The units of each asset in its underlying, or the number of its only asset."""
+
+    def first_memory(self, today: Today, steps: int) -> Any:
+        return self.leg.first_memory(today.conditions(self.weights, self.expiry).spot, steps)
+
+    def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure]:
+        xp = namespace(today.state)
+        now = today.conditions(self.weights, self.expiry)
+        memory = self.leg.remember(memory, now)
+        size, alive = self.leg.quantity * self.leg.multiplier, today.step < self.expiry
+        paid = xp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
+        now = today.markable(now, self.leg.exact, isinstance(self.valuer, Struck))
+        greeks = self.valuer.greeks(memory, now)
+
+        def held(values: Any) -> Array:
+            return xp.where(alive, size * values, xp.zeros_like(now.spot))
+
+        assets, vega = today.market.assets, held(greeks.vega)
+        if assets > 1 and np.ndim(self.weights):
+            weights = self.weights[:, None]
+            by_spot, by_volatility = today.volatility_slopes(self.weights, now)
+            delta, vega = weights * held(greeks.delta) + by_spot * vega, by_volatility * vega
+        else:
+            weights = (
+                np.ones((1, 1))
+                if assets == 1
+                else 1.0 * (np.arange(assets)[:, None] == self.weights)
+            )
+            delta, vega = weights * held(greeks.delta), weights * vega
+        exposure = Exposure(
+            paid=paid,
+            value=held(greeks.value),
+            delta=delta,
+            gamma=weights**2 * held(greeks.gamma),
+            vega=vega,
+            gamma_shape=weights * held(greeks.gamma * now.spot * now.spread * _ROOT_TWO_PI),
+            vanna_shape=weights * held(greeks.vanna * now.volatility),
+        )
+        return memory, exposure
+
+    def features(self, memory: Any, today: Today) -> list[Array]:
+        now = today.markable(today.conditions(self.weights, self.expiry), self.leg.exact)
+        xp, alive = namespace(today.state), today.step < self.expiry
+        return [xp.where(alive, row, 0 * now.spot) for row in self.leg.features(memory, now)]
+
+
+def holding_of(
+    leg: Leg, expiry: int, problem: Problem, first: State, sample: Callable[[int], State]
+) -> Holding:
+    market, dt = problem.market, problem.schedule.dt
+    weights: Any = leg.underlying(market.assets)
+    if np.count_nonzero(weights) == weights.sum() == 1:
+        weights = int(weights.argmax())  # which spares it the correlations of every pair
+    if leg.needs_positive and not market.positive:
+        raise SpecError(
+            "type", f"this payoff needs prices above zero, which market.model = '{market.tag}' "
+            "does not keep to",
+        )  # fmt: skip
+
+    def underlying(paths: int) -> tuple[np.ndarray, np.ndarray]:
+        series = sample(paths)
+        states = ({name: x[step] for name, x in series.items()} for step in range(expiry + 1))
+        dates = [Today(market, dt, *date).conditions(weights, expiry) for date in enumerate(states)]
+        spots, volatilities = zip(*(np.broadcast_arrays(*now[:2]) for now in dates), strict=True)
+        return np.stack(spots), np.stack(volatilities)
+
+    opening = Today(market, dt, 0, first).conditions(weights, expiry)
+    opening = Conditions(*(float(np.ravel(value)[0]) for value in opening))
+    setting = Setting(opening, expiry, underlying, problem.schedule.steps)
+    if not is_builtin(leg):
+        check_traceable(leg, setting)
+    valuer = leg.valuer(setting)
+    if valuer is None:
+        leg = valuer = Regressed.of(leg, setting)
+    return jax.tree.map(as_number, Holding(leg, valuer, expiry, weights), is_leaf=is_users)
+
+
+def as_number(leaf: Any) -> Any:
+    """Steps and sides set no shape, so as floats they can change without recompiling."""
+    if isinstance(leaf, str):
+        return SIGNS.get(leaf, leaf)
+    return float(leaf) if type(leaf) is int else leaf
