@@ -24,6 +24,7 @@ _SEPARATORS = [",", ";", "\t", "|"]
 # Rows of digits are too little to tell one legacy code page from another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _MAX_LINE = 100_000
+_MOST_MESS = 0.2
 
 
 def read_delimited(
@@ -49,12 +50,14 @@ def read_delimited(
 
 
 def _encoding(path: Path) -> str:
+    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
     # Rows of signs and digits look messy in any encoding, but valid UTF-8 is no accident, unless
     # it has the zero bytes of UTF-16.
-    match = charset_normalizer.from_path(path, cp_isolation=["utf_8"], threshold=math.inf).best()
-    if match is None or b"\0" in match.raw[:_MAX_LINE]:
-        match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best()
-    if match is None:
+    for each in matches:
+        if each.encoding == "utf_8" and b"\0" not in each.raw[:_MAX_LINE].rstrip(b"\0"):
+            return each.encoding
+    match = matches.best()
+    if match is None or not (match.chaos < _MOST_MESS or match.bom or match.encoding == "utf_8"):
         raise InputError(
             f"{path} is not text in a known encoding. Save it as CSV, Parquet or xlsx, "
             f"or set {option('encoding', 'NAME')}."
