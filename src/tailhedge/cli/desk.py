@@ -167,6 +167,17 @@ def resume(
 
 
 @app.command()
+def void(
+    folder: Folder,
+    id: Annotated[str, _option("N", "The last entry that stands; `desk log` lists them.")],
+    reason: Annotated[str, _option("TEXT", "What was wrong; this is journalled.")],
+    json: Json = False,
+) -> None:
+    """Take back a mistaken entry. It stays in the journal, marked as void."""
+    _show(_desk(folder).void(id, reason), views.voided, json)
+
+
+@app.command()
 def refit(
     folder: Folder,
     reason: Annotated[str | None, _option("TEXT", "Refit though no trigger has fired.")] = None,

@@ -7,6 +7,7 @@ from tailhedge.figures import money_format, percent, rounded
 
 Result = dict[str, Any]
 
+_LOGGED = "entry", "time", "quantity", "price", "expiry", "added", "triggers", "replaced", "reason"
 _TRIGGERS = {
     "spot": "spot: days outside its range",
     "volatility": "volatility: days outside its range",
@@ -60,9 +61,8 @@ def status(result: Result) -> None:
     print(f"{state}. As of {result['time']}: position {_units(result['position'])}, ", end="")
     print(f"P&L {result['pnl']:z,.2f}.")
     print(
-        "Decisions: {decisions:,}; fall-backs: {fallbacks:,}; refusals: {refusals:,}.".format(
-            **result
-        )
+        "Decisions: {decisions:,}; fall-backs: {fallbacks:,}; refusals: {refusals:,}; "
+        "voided entries: {voided:,}.".format(**result)
     )
     _book(result)
     limits = [
@@ -122,6 +122,13 @@ def resumed(result: Result) -> None:
         print(f"{name} now counts from the present P&L.")
 
 
+def voided(result: Result) -> None:
+    print(f"Entry {result['entry']} ({result['voided']}) is void. ", end="")
+    print(f"The desk stands as of {result['time']}.")
+    if result["stopped_by"]:
+        print(f"It is stopped by {' and '.join(result['stopped_by'])} until `desk resume`.")
+
+
 def refitted(result: Result) -> None:
     if not result["triggers"]:
         print("No trigger has fired, so nothing was refitted. To refit anyway, give --reason.")
@@ -144,8 +151,9 @@ def log(result: Result) -> None:
                 f"  {entry['source']}  {' '.join(entry['causes'])}"
             )
         else:
-            keys = "time", "quantity", "price", "expiry", "added", "triggers", "replaced", "reason"
-            said = "  ".join(f"{key} {_text(entry[key])}" for key in keys if key in entry)
+            said = "  ".join(f"{key} {_text(entry[key])}" for key in _LOGGED if key in entry)
+        if entry["voided_by"]:
+            said = f"VOID (see {entry['voided_by']})  {said}"
         print(f"{entry['id']:>5}  {entry['kind']:<8}  {said}".rstrip())
     if entries[0]["id"] > 1:
         print("There are earlier entries: see --last, --csv or --json.")

@@ -147,7 +147,11 @@ def _step(
 def _check_time(terms: Terms, state: State, moment: dt.datetime, clock: float, day: str) -> None:
     calendar, shown = terms.calendar, moment.isoformat()
     if state["started"] and moment < dt.datetime.fromisoformat(state["time"]):
-        raise SpecError("time", f"{shown} is before the last decision, at {state['time']}")
+        raise SpecError(
+            "time",
+            f"{shown} is before the last decision, at {state['time']}; if that one was a mistake, "
+            "`desk void` takes it back",
+        )
     if day < state["day"]:
         raise SpecError("time", f"{shown} is before the desk was opened, on {state['day']}")
     if day > calendar.days[-1]:

@@ -3,7 +3,7 @@
 import dataclasses
 import datetime as dt
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +19,7 @@ from tailhedge.desk.results import Decision
 from tailhedge.desk.state import State
 from tailhedge.desk.terms import Terms
 from tailhedge.desk.triggers import limit_gauges, triggers
+from tailhedge.desk.voiding import void
 from tailhedge.errors import InputError, SpecError
 from tailhedge.files import check_writable, replacing
 from tailhedge.spec.part import under
@@ -107,7 +108,7 @@ class Desk:
             raise SpecError(
                 "time",
                 f"decision {earlier.id} was made at {checked['time']} with another {changed}; "
-                "give a later time, or ask with --dry-run",
+                "give a later time, ask with --dry-run, or `desk void` it if it was a mistake",
             )
         state, outputs = decide(terms, live, state, checked)
         id = None if dry_run else journal.append("decision", checked, outputs, state)
@@ -167,6 +168,17 @@ class Desk:
             return {"id": None, "lifted": [], "restarted": []}
         return self._record("resume", given)
 
+    def void(self, id: Any, reason: str) -> dict[str, Any]:
+        """Take back the last entry that stands, such as a decision at a mistyped time.
+
+        It stays in the journal, marked as void. A stop that it set lasts until `resume`.
+        """
+        given = {"entry": inputs.tidy(inputs.number("id", id))}
+        text = {"reason": inputs.text("reason", reason)}
+        with self._journal.transaction(write=True) as journal:
+            state, outputs = void(journal, journal.last_id() + 1, journal.state(), given)
+            return {"id": journal.append("void", given | text, outputs, state), **given, **outputs}
+
     def refit(
         self,
         reason: str | None = None,
@@ -178,7 +190,8 @@ class Desk:
         The new policy replaces the old only if it validates no worse. `overrides` sets keys of
         training for this refit alone.
         """
-        terms, live, state = self._now()
+        with self._journal.transaction() as journal:
+            (terms, live, state), voids = self._current(journal), journal.count("void")
         fired = [name for name, each in triggers(terms, live, state).items() if each["fired"]]
         given: dict[str, Any] = {"triggers": fired, "overrides": plain(overrides or {})}
         if reason is not None:
@@ -196,6 +209,8 @@ class Desk:
         with self._journal.transaction(write=True) as journal:
             if journal.state()["policy"] != state["policy"]:
                 raise InputError("another refit finished first, so this one was not recorded")
+            if journal.count("void") != voids:
+                raise InputError("an entry was voided during the refit; run it again")
             given["candidate"] = journal.store(candidate.to_document())
             given["validation"] = candidate.validation
             return given | self._append(journal, "refit", given)
@@ -204,6 +219,7 @@ class Desk:
         """The book, the policy and its validation, and how near each limit and trigger is."""
         with self._journal.transaction() as journal:
             (terms, live, state), refusals = self._current(journal), journal.count("refusal")
+            voids = journal.count("void")
         near, counts = triggers(terms, live, state), state["counts"]
         return {
             "format": FORMAT,
@@ -216,6 +232,7 @@ class Desk:
             "fallbacks": counts.get("fallback", 0),
             "not_finite": counts.get("not_finite", 0),
             "refusals": refusals,
+            "voided": voids,
             "book": [
                 {key: value for key, value in leg.items() if key != "skew"}
                 | {"volatility": leg["skew"] * state["volatility"]}
@@ -232,7 +249,7 @@ class Desk:
 
     def log(self, last: int | None = None) -> dict[str, list[dict[str, Any]]]:
         """`decisions`, `refusals` and other `events`, oldest first: of all entries, or the last."""
-        return log.grouped(self._journal.entries(self._before(last)))
+        return log.grouped(self._records(last))
 
     def export(self, file: Folder, last: int | None = None, overwrite: bool = False) -> None:
         """Write the log as CSV."""
@@ -241,7 +258,7 @@ class Desk:
             raise InputError(f"{file} is the journal itself; choose another name")
         check_writable(file, overwrite)
         with replacing(file) as stream:
-            log.write_csv(self._journal.entries(self._before(last)), stream)
+            log.write_csv(self._records(last), stream)
 
     def replay(self) -> Replay:
         """Recompute every entry from its logged inputs, with the policy that was then in use."""
@@ -291,6 +308,7 @@ class Desk:
         state, outputs = self._library.apply(kind, journal.state(), given, journal)
         return {"id": journal.append(kind, given, outputs, state), **outputs}
 
-    def _before(self, last: int | None) -> int:
+    def _records(self, last: int | None) -> Iterator[dict[str, Any]]:
         with self._journal.transaction() as journal:
-            return 0 if last is None else journal.last_id() - last
+            after, voided = 0 if last is None else journal.last_id() - last, journal.voided()
+        return (log.record(entry, voided.get(entry.id)) for entry in self._journal.entries(after))

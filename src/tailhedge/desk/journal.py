@@ -56,12 +56,25 @@ class Transaction:
     def state(self) -> Any:
         query = "SELECT id, state FROM entries WHERE state IS NOT NULL ORDER BY id DESC LIMIT 1"
         if (row := self._run(query).fetchone()) is None:
-            raise Damaged(f"{self._path} has lost its entries; restore it from a copy")
+            raise self._lost()
         return self._parsed(*row)
 
+    def change_before(self, id: int) -> Entry:
+        """The last earlier entry that has a state."""
+        query = " WHERE state IS NOT NULL AND id < ? ORDER BY id DESC LIMIT 1"
+        if not (found := self._entries(_ENTRY.format("state") + query, id)):
+            raise self._lost()
+        return found[0]
+
     def decision_at(self, time: str) -> Entry | None:
-        found = self._entries(_ENTRY.format("NULL") + " WHERE decided = ?", _instant(time))
-        return found[0] if found else None
+        """The one that stands, if any."""
+        last = self._last_at(time)
+        return None if last is None or last.id in self.voided(after=last.id) else last
+
+    def voided(self, after: int = 0) -> dict[int, int]:
+        """For each void entry, the later one that made it so."""
+        voids = self._entries(_ENTRY.format("NULL") + " WHERE kind = 'void' AND id > ?", after)
+        return {void.inputs["entry"]: void.id for void in voids}
 
     def entries(self, after: int, states: bool) -> list[Entry]:
         query = _ENTRY.format("state" if states else "NULL") + " WHERE id > ? ORDER BY id LIMIT ?"
@@ -76,6 +89,8 @@ class Transaction:
     def append(self, kind: str, inputs: Any, outputs: Any, state: Any = None) -> int:
         now = dt.datetime.now(dt.UTC).isoformat(timespec="milliseconds")
         decided = _instant(inputs["time"]) if kind == "decision" else None
+        if decided and (last := self._last_at(inputs["time"])) and last.id in self.voided(last.id):
+            decided += f" after {last.id}"  # The void one keeps its place in the unique index.
         row = kind, now, decided, _json(inputs), _json(outputs), state and _json(state)
         return self._run("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
 
@@ -93,6 +108,14 @@ class Transaction:
                 "restore the journal from a copy"
             )
         return json.loads(row[0])
+
+    def _last_at(self, time: str) -> Entry | None:
+        query = _ENTRY.format("NULL") + " WHERE decided BETWEEN ? AND ?"
+        found = self._entries(query, _instant(time), _instant(time) + "~")
+        return max(found, key=lambda entry: entry.id, default=None)
+
+    def _lost(self) -> Damaged:
+        return Damaged(f"{self._path} has lost its entries; restore it from a copy")
 
     def _entries(self, query: str, *values: Any) -> list[Entry]:
         return [

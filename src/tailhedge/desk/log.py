@@ -17,30 +17,30 @@ _COLUMNS = (
     *("proposed", "target", "trade", "source", "reasons", "delta", "band.0", "band.1", "price"),
     *(f"greeks.{name}" for name in ("value", "delta", "gamma", "vega", "theta")),
     *(f"pnl.{name}" for name in ("total", "day", *PARTS)),
-    *("policy", "reason", "other"),
+    *("policy", "reason", "voided_by", "other"),
 )
 
 
-def record(entry: Entry) -> dict[str, Any]:
+def record(entry: Entry, voided_by: int | None) -> dict[str, Any]:
     repeat = {"repeat": False} if entry.kind == "decision" else {}
     heading = {"id": entry.id, "kind": entry.kind, "recorded": entry.recorded}
-    return heading | entry.inputs | entry.outputs | repeat
+    return heading | entry.inputs | entry.outputs | repeat | {"voided_by": voided_by}
 
 
-def grouped(entries: Iterable[Entry]) -> dict[str, list[dict[str, Any]]]:
+def grouped(records: Iterable[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     groups: dict[str, list[dict[str, Any]]] = {"decisions": [], "refusals": [], "events": []}
-    for entry in entries:
-        groups[_GROUPS.get(entry.kind, "events")].append(record(entry))
+    for each in records:
+        groups[_GROUPS.get(each["kind"], "events")].append(each)
     return groups
 
 
-def write_csv(entries: Iterable[Entry], file: BinaryIO) -> None:
+def write_csv(records: Iterable[dict[str, Any]], file: BinaryIO) -> None:
     """A row for each entry. What has no column of its own is in `other`, as JSON."""
     text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
     writer = csv.DictWriter(text, _COLUMNS)
     writer.writeheader()
-    for entry in entries:
-        cells = dict(_cells(record(entry)))
+    for each in records:
+        cells = dict(_cells(each))
         other = {key: cells.pop(key) for key in list(cells) if key not in _COLUMNS}
         other = {key: value for key, value in other.items() if value or value == 0}
         other.pop("repeat", None)

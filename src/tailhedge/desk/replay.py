@@ -8,6 +8,7 @@ from typing import Any
 from tailhedge.desk.events import opening
 from tailhedge.desk.journal import Damaged, Entry, Journal
 from tailhedge.desk.library import Library
+from tailhedge.desk.voiding import void
 
 RELATIVE, ABSOLUTE = 1e-9, 1e-5
 """Machines differ in the last digits of exp and log. Positions must match exactly."""
@@ -43,7 +44,8 @@ def replay(journal: Journal) -> Replay:
         for entry in journal.entries(states=True):
             found = [] if entry.id == previous + 1 else [f"entry {previous + 1} is missing"]
             if entry.kind != "refusal" or entry.state:
-                found += [f"entry {entry.id}: {each}" for each in _check(library, state, entry)]
+                faults = _check(journal, library, state, entry)
+                found += [f"entry {entry.id}: {each}" for each in faults]
                 state = entry.state
             decisions, entries = decisions + (entry.kind == "decision"), entries + 1
             differing, previous = differing + bool(found), entry.id
@@ -55,12 +57,15 @@ def replay(journal: Journal) -> Replay:
     return Replay(decisions, entries, differing, differences)
 
 
-def _check(library: Library, before: Any, entry: Entry) -> list[str]:
+def _check(journal: Journal, library: Library, before: Any, entry: Entry) -> list[str]:
     inputs = entry.inputs
     try:
         if entry.kind == "open":
             spec = library.document(inputs["spec"])
             state, outputs = opening(library.terms(inputs), spec, inputs), entry.outputs
+        elif entry.kind == "void":
+            with journal.transaction() as earlier:
+                state, outputs = void(earlier, entry.id, before, inputs)
         else:
             state, outputs = library.apply(entry.kind, before, inputs)
         library.policy(state["policy"])

@@ -6,7 +6,7 @@ from tailhedge.desk.policy import Validated
 from tailhedge.desk.state import Leg, State
 from tailhedge.desk.terms import Terms
 
-_ROLL_NOTICE = 5
+_ROLL_NOTICE, _LONG_GAP = 5, 5
 """In sessions."""
 _FALLBACKS = {
     "book_changed": "the policy was trained for another book; plain delta until `desk refit`",
@@ -64,6 +64,11 @@ def notes(
     calendar, found = terms.calendar, []
     if calendar.session(day) is None:
         found.append(f"{calendar.name} is closed on {day}, so the clock stands at the last close.")
+    if (gap := clock - terms.clock(state["time"])) > _LONG_GAP:
+        found.append(
+            f"{gap:,.0f} sessions have passed since {state['day']}. If this time is mistyped, "
+            "`desk void` takes the decision back."
+        )
     if state["started"] and abs(inputs["position"] - state["expected"]) > 1e-9:
         found.append(
             f"The position is {inputs['position']:,.12g} where {state['expected']:,.12g} was "
