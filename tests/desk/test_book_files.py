@@ -107,3 +107,9 @@ def test_a_bad_spec_writes_nothing(tmp_path, keys, message):
     with pytest.raises(th.InputError, match=message):
         th.Desk.open(tmp_path / "desk", th.load_desk_spec(EXAMPLES["desk"], keys), "2026-04-13")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_short_file_with_a_minus_sign_is_a_short_position(tmp_path):
+    text = "type,strike,expiry,quantity\ncall,5000,2026-05-15,\N{MINUS SIGN}40\n"
+    (tmp_path / "legs.csv").write_text(text, encoding="utf-8")
+    assert [leg.quantity for leg in th.read_book(tmp_path / "legs.csv", multiplier=100)] == [-40]
