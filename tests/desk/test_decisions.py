@@ -153,6 +153,39 @@ def test_once_the_book_has_expired_nothing_is_held(desk):
     assert desk.status()["book"] == []
 
 
+def test_a_weekends_move_does_not_reach_a_leg_that_expired_on_friday(open_desk):
+    desk = open_desk()
+    desk.decide("2026-05-15T15:45", 5300, 0.18, 100)
+    monday = desk.decide("2026-05-18T15:45", 5150, 0.18, 100)
+    assert monday.settled == {"0": -5000 * 200}
+    assert monday.pnl["day"] < -100 * 50 * 150  # the futures were left with nothing against them
+    assert "daily_loss" in monday.causes
+
+
+@pytest.mark.parametrize("reported", [-60, 0])
+@pytest.mark.parametrize("settlements", [None, {"2026-06-18": 4610}])
+def test_an_expired_future_settles_with_the_legs_and_then_stands_still(desk, settlements, reported):
+    """60 futures offset the put exactly, so no later price can move the P&L."""
+    desk.decide("2026-06-18T15:59", 4600, 0.18, -50, future_price=4600)
+    desk.fill(-10, 4600, fees=0)
+    first = desk.decide("2026-06-22", 4750, 0.18, reported, settlements=settlements)
+    assert first.price == pytest.approx(4610 if settlements else 4600)
+    for decision in (
+        first,
+        desk.decide("2026-06-23", 4900, 0.18, reported),
+        desk.decide("2026-06-24", 4700, 0.18, 0),
+    ):
+        assert decision.pnl["total"] == pytest.approx(0, abs=100)  # a day's interest on the payoff
+        assert decision.pnl["costs"] == 0
+    desk.add(
+        [{"type": "put", "strike": 4700, "expiry": "2026-09-18", "quantity": -1, "multiplier": 100}]
+    )
+    assert desk.roll("2026-09-18")["position"] == 0
+    later = desk.decide("2026-06-25", 4700, 0.18, 0)
+    assert later.price == pytest.approx(future(4700, sessions=59))
+    assert desk.replay().ok
+
+
 @pytest.mark.parametrize("price", [None, 60.0])
 def test_a_new_trade_counts_from_its_price(desk, tmp_path, price):
     desk.decide("2026-04-13", 5000, 0.18, 20)

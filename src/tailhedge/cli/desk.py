@@ -68,7 +68,7 @@ def decide(
         list[str] | None, _option("LEG=V", "A leg's own volatility. May be repeated.")
     ] = None,
     settlement: Annotated[
-        list[str] | None, _option("DATE=X", "The price that an expiry settled on. Default: spot.")
+        list[str] | None, _option("DATE=X", "What an expiry settled on. Default: that day's spot.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Answer, and record nothing.")] = False,
     json: Json = False,

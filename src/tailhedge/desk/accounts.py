@@ -17,12 +17,13 @@ def account_of(state: State) -> Account:
 def traded(
     terms: Terms, state: State, account: Account, quantity: float, costs: Costs | None = None
 ) -> Account:
-    """Trade at the last decision's price."""
-    discount = terms.discount(terms.clock(state["time"]))
+    """Trade at the last decision's price. An expired future leaves the account for nothing."""
+    clock = terms.clock(state["time"])
+    costs = Costs() if terms.expired(state["expiry"], clock) else costs or terms.costs
     return account.trade_to(
         account.position + quantity,
         state["price"],
-        costs or terms.costs,
-        discount,
+        costs,
+        terms.discount(clock),
         state["volatility"],
     )

@@ -25,8 +25,10 @@ def greeks(terms: Terms, today: Marked) -> dict[str, float]:
     return {name: own(values.sum(axis=0)) for name, values in each.items()}
 
 
-def split(state: State, view: View, costs: float, new_trades: float) -> dict[str, float]:
-    """The P&L since the last decision, given the costs so far.
+def split(
+    state: State, view: View, held: float, costs: float, new_trades: float
+) -> dict[str, float]:
+    """The P&L since the last decision, given the position held since then and the costs so far.
 
     The book is revalued in turn for time, spot and volatility, so the parts add up exactly.
     """
@@ -34,7 +36,7 @@ def split(state: State, view: View, costs: float, new_trades: float) -> dict[str
         return dict.fromkeys(PARTS, 0.0)
     later, moved, now = view.pnl / view.growth
     paid = (state["explained_costs"] - costs) / view.growth
-    hedge = (view.position * view.gains / view.growth)[0]
+    hedge = (held * view.gains / view.growth)[0]
     delta = state["book_delta"] * (view.spot[1] - view.spot[0]) + hedge[1] - hedge[0]
     theta = later - state["pnl"] - paid - new_trades
     amounts = delta, moved - later - delta, now - moved, theta, paid, new_trades

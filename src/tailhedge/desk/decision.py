@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tailhedge.costs import Costs
 from tailhedge.desk import attribution, words
 from tailhedge.desk.accounts import account_of, traded
 from tailhedge.desk.inputs import tidy
@@ -46,7 +47,10 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     position, new_day = inputs["position"], day != state["day"] or not state["started"]
     day_start = state["pnl"] if new_day else state["day_start"]
     watch = Watch(bool(state["stopped"]), state["loss_start"], day_start)
-    today, account = mark(terms, state, inputs, clock), _reconciled(terms, state, position)
+    today, carried = mark(terms, state, inputs, clock), _carried(terms, state, position, clock)
+    account = _reconciled(terms, state, carried)
+    if carried != position:
+        account = account.accrue(today.marks.gains).trade_to(position, 0.0, Costs())
     legs = today.surviving(state["legs"])
     objections = live.objections(state["revision"], legs, inputs["volatility"])
     answer = _step(terms, live, objections, account, watch, today.marks)
@@ -55,7 +59,7 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     pnl, greeks = own(view.pnl / view.growth), attribution.greeks(terms, today)
     if not math.isfinite(pnl + answer.target + sum(greeks.values())):
         raise SpecError("spot", "the book has no finite value at these quotes; check them")
-    parts = attribution.split(state, view, costs, today.new_trades)
+    parts = attribution.split(state, view, carried, costs, today.new_trades)
     if not new_day:
         parts = {name: amount + state["day_pnl"][name] for name, amount in parts.items()}
     stops = [key for key in terms.limits.reached(watch, pnl) if key not in state["stopped"]]
@@ -157,10 +161,16 @@ def _check_time(terms: Terms, state: State, moment: dt.datetime, clock: float, d
     if day > calendar.days[-1]:
         raise SpecError("time", f"{shown} is long after the book's last expiry; check the date")
     expiry, last = state["expiry"], max((leg["expiry"] for leg in state["legs"]), default="")
-    if expiry and calendar.close(expiry) <= clock < calendar.close(last):
+    if terms.expired(expiry, clock) and clock < calendar.close(last):
         raise SpecError(
             "time", f"the future expired on {expiry} and the book has not; `desk roll` it first"
         )
+
+
+def _carried(terms: Terms, state: State, position: float, clock: float) -> float:
+    """Held since the last decision. A future that has expired and gone was held to the end."""
+    gone = state["started"] and not position and terms.expired(state["expiry"], clock)
+    return state["expected"] if gone else position
 
 
 def _reconciled(terms: Terms, state: State, position: float) -> Account:

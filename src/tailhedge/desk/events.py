@@ -82,8 +82,11 @@ def roll(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
     if not state["started"]:
         return {**state, "expiry": new}, {"expiry": new, "position": 0, "spread": None}
     multiplier, position = terms.hedge.multiplier, inputs.get("position", state["expected"])
+    basis = state["basis"]
+    if terms.expired(old, clock):  # What was held has settled.
+        basis, position = 1.0, inputs.get("position", 0)
     fair, last = state["spot"] * terms.carry(new, clock), state["price"] / multiplier
-    price = last + inputs["spread"] if "spread" in inputs else fair * state["basis"]
+    price = last + inputs["spread"] if "spread" in inputs else fair * basis
     near("spread", price, fair, "the new future's cost-of-carry price")
     account = traded(terms, state, account_of(state), position - state["position"])
     account = traded(terms, state, account, -position)

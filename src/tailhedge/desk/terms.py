@@ -52,6 +52,9 @@ class Terms:
     def discount(self, clock: float) -> float:
         return math.exp(-self.market.rate * clock / self.sessions_per_year)
 
+    def expired(self, expiry: str | None, clock: float) -> bool:
+        return expiry is not None and self.calendar.close(expiry) <= clock
+
     def carry(self, expiry: str | None, clock: float) -> float:
         """The hedge's cost-of-carry price over spot."""
         sessions = max(self.calendar.close(expiry) - clock, 0) if expiry else 0

@@ -1,6 +1,7 @@
 """Marking a book at one decision's quotes."""
 
 import dataclasses
+import datetime as dt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,14 @@ def own(values: Any) -> float:
     return float(np.ravel(values)[-1]) + 0.0
 
 
+def settlement_price(terms: Terms, state: State, inputs: dict[str, Any], expiry: str) -> float:
+    """As given, or else the spot of a decision on that day, or else today's."""
+    if expiry in inputs.get("settlements", ()):
+        return inputs["settlements"][expiry]
+    today = terms.calendar.day(dt.datetime.fromisoformat(inputs["time"]))
+    return state["spot"] if state["started"] and state["day"] == expiry < today else inputs["spot"]
+
+
 def mark(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> Marked:
     legs, expiries = state["legs"], marking.expiry_clocks(terms, state)
     alive, skews, basis = (
@@ -65,7 +74,7 @@ def mark(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> Ma
     def step_of(expiry: Any) -> Any:
         return step + np.maximum(expiry - clock, 0) / _TICK
 
-    settlement = _settlement(legs, alive, inputs, quotes["spot"])
+    settlement = _settlement(terms, state, alive, inputs, quotes["spot"])
     book = QuotedBook.of(legs, step_of(expiries), skews, settlement, itemised=True)
     date = marking.dates(terms, state, np.array(step), clock, expiries.max(initial=0), horizon=0)
     held = clock - terms.clock(state["time"])
@@ -108,23 +117,31 @@ def _skews(legs: list[Leg], inputs: dict[str, Any]) -> np.ndarray:
 
 
 def _basis(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> float:
+    """An expired future's price has stopped, so its basis undoes the spot's moves."""
+    expiry = state["expiry"] or ""
+    if state["started"] and terms.expired(state["expiry"], terms.clock(state["time"])):
+        return state["price"] / terms.hedge.multiplier / inputs["spot"]
     if "future_price" not in inputs:
+        if terms.expired(state["expiry"], clock):
+            return settlement_price(terms, state, inputs, expiry) / inputs["spot"]
         return state["basis"]
-    if not state["expiry"]:
+    if not expiry:
         raise SpecError("future_price", "this desk hedges with the underlying, not a future")
     fair = inputs["spot"] * terms.carry(state["expiry"], clock)
     return near("future_price", inputs["future_price"], fair, "its cost-of-carry price") / fair
 
 
 def _settlement(
-    legs: list[Leg], alive: np.ndarray, inputs: dict[str, Any], spots: np.ndarray
+    terms: Terms, state: State, alive: np.ndarray, inputs: dict[str, Any], spots: np.ndarray
 ) -> np.ndarray | None:
-    if not (given := inputs.get("settlements")):
-        return None
-    prices = np.tile(spots, (len(legs), 1))
-    for day, price in given.items():
-        due = np.array([leg["expiry"] == day for leg in legs], bool) & ~alive
-        if not due.any():
+    due = {row: state["legs"][row]["expiry"] for row in np.flatnonzero(~alive)}
+    for day, price in inputs.get("settlements", {}).items():
+        if day not in due.values():
             raise SpecError("settlements", f"no leg that expires on {day} settles at this time")
-        prices[due, 1:] = near("settlements", price, inputs["spot"], "today's spot", factor=2)
+        near("settlements", price, inputs["spot"], "today's spot", factor=2)
+    if not due:
+        return None
+    prices = np.tile(spots, (len(alive), 1))
+    for row, day in due.items():
+        prices[row, 1:] = settlement_price(terms, state, inputs, day)
     return prices

@@ -21,7 +21,7 @@ def void(journal: Transaction, id: int, state: State, inputs: dict[str, Any]) ->
             f"the last entry that stands is {last.id} ({last.kind}), not {wanted}. Entries are "
             "voided newest first; `desk log` lists them",
         )
-    before = journal.change_before(last.id).state
+    before: State = journal.change_before(last.id).state
     stopped = list(dict.fromkeys([*before["stopped"], *state["stopped"]]))
     outputs = {"voided": last.kind, "time": before["time"], "stopped_by": stopped}
     return {**before, "stopped": stopped}, outputs

@@ -5,6 +5,7 @@ from typing import Any
 from tailhedge.desk.policy import Validated
 from tailhedge.desk.state import Leg, State
 from tailhedge.desk.terms import Terms
+from tailhedge.desk.today import settlement_price
 
 _ROLL_NOTICE, _LONG_GAP = 5, 5
 """In sessions."""
@@ -69,15 +70,18 @@ def notes(
             f"{gap:,.0f} sessions have passed since {state['day']}. If this time is mistyped, "
             "`desk void` takes the decision back."
         )
-    if state["started"] and abs(inputs["position"] - state["expected"]) > 1e-9:
+    gone = terms.expired(state["expiry"], clock) and not inputs["position"]
+    if state["started"] and abs(inputs["position"] - state["expected"]) > 1e-9 and not gone:
         found.append(
             f"The position is {inputs['position']:,.12g} where {state['expected']:,.12g} was "
             "expected. Any change with no fill is taken at the last decision's price."
         )
     settled = {leg["expiry"] for leg in state["legs"] if leg["name"] in outputs["settled"]}
     for expiry in sorted(settled - set(inputs.get("settlements", ()))):
+        price = settlement_price(terms, state, inputs, expiry)
         found.append(
-            f"The legs of {expiry} settled at this spot, as no settlement price was given."
+            f"The legs of {expiry} settled at a spot of {price:,.12g}, as no settlement price "
+            "was given."
         )
     if expiry := state["expiry"] or "":
         left = calendar.close(expiry) - clock
