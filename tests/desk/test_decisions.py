@@ -282,6 +282,7 @@ def test_repeats_and_dry_runs_are_not_logged(desk):
         ({"leg_volatilities": {"7": 0.2}}, "no live leg '7'"),
         ({"leg_volatilities": {"0": 4.5}}, "too far"),
         ({"leg_volatilities": [0.2, 0.2]}, "LEG=0.18"),
+        ({"volatility": "18%"}, "0.20 for 20%"),
         ({"settlements": {"2026-05-15": 5000}}, "no leg.*settles"),
     ],
 )

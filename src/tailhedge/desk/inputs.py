@@ -28,6 +28,8 @@ def price(key: str, value: Any) -> float:
 
 
 def volatility(key: str, value: Any) -> float:
+    if str(value).rstrip().endswith("%"):
+        raise SpecError(key, f"should be a fraction (0.20 for 20%), got {str(value)[:60]!r}")
     if not 1e-4 <= (result := number(key, value)) < 5:
         raise SpecError(
             key, f"should be a fraction from 0.0001 to under 5 (0.20 for 20%), got {result:g}"
