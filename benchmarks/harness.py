@@ -6,13 +6,21 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tailhedge.cli.init import EXAMPLES
 
 __all__ = ["EXAMPLES", "Timed", "command", "parser", "peer", "row", "table", "timed"]
+
+# A child inherits its parent's peak memory, so a small process in between does the measuring.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - began, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 class Timed(NamedTuple):
@@ -37,18 +45,12 @@ def parser(description: str | None, peers: bool = False) -> argparse.ArgumentPar
 
 def timed(*arguments: Any, **environment: str) -> Timed:
     """Run a process to its end."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, arguments)), stdout=output, stderr=errors, env=os.environ | environment
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0), errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{arguments} failed:\n{errors.read()}")
-        return Timed(seconds, usage.ru_maxrss / 1024, output.read())
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, arguments)]
+    done = subprocess.run(launch, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        sys.exit(f"{arguments} failed:\n{done.stderr}")
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return Timed(seconds, kilobytes / 1024, done.stdout)
 
 
 def command(*arguments: Any, cache: str | None = None) -> Timed:
