@@ -4,8 +4,19 @@ import statistics
 from collections.abc import Mapping
 from typing import Any
 
+from tailhedge.errors import InputError
+
+MAX_SEEDS = 1000
+
 Figures = Mapping[str, Mapping[str, float]]
 """By strategy, then by statistic."""
+
+
+def seeds_from(first: int, count: int, fewest: int = 1) -> list[int]:
+    """A seed and those that follow it."""
+    if not fewest <= count <= MAX_SEEDS:
+        raise InputError(f"seeds should be from {fewest} to {MAX_SEEDS}, got {count}")
+    return [(first + offset) % 2**63 for offset in range(count)]
 
 
 def spread(by_seed: Mapping[int, Figures]) -> dict[str, Any]:

@@ -10,9 +10,11 @@ from scipy.stats import norm
 
 import tailhedge as th
 from tailhedge.backtesting import learning
+from tailhedge.backtesting.checks import jump_notes
 from tailhedge.backtesting.episodes import within
 from tailhedge.hedging.marker import Marker
 from tailhedge.markets.timeline import Timeline
+from tailhedge.report.backtest.verdict import verdict_section
 from tailhedge.storage import named_arrays
 
 
@@ -200,6 +202,9 @@ def test_the_report_gives_years_and_worst_episodes_from_the_pnl(result):
         ("history.refit=monthly", "history.refit: should be 'never' or 'yearly'"),
         ("history.test_start=2004", "should be a date, such as"),
         ("book.0.strike=5000", "book.0.strike: every episode is rescaled"),
+        ("hedges=[{{type='put', strike=4500}}]", "hedges.0.strike: every episode is rescaled"),
+        ("book.0={{type='one_touch', barrier=5e3, direction='up', quantity=1}}", "0.barrier: "),
+        ("history.implied_volatility={tmp}/early.csv", "implied_volatility: its changes foretell"),
         ("market.model=gbm", "builds its market from [history]"),
         ("market.volatility=0.2", "market.volatility: in a backtest"),
     ],
@@ -207,12 +212,29 @@ def test_the_report_gives_years_and_worst_episodes_from_the_pnl(result):
 def test_bad_input_is_refused_by_its_cause(command, spec_file, history, tmp_path, setting, message):
     closes = history["implied"].rename("close")
     closes.shift(4000, "D").to_csv("later.csv")
+    closes.shift(-1).to_csv("early.csv")
     closes.drop(closes["2002-03":"2002-06"].index).to_csv("gap.csv")
     closes.mask(closes.index == "2003-03-03", 0).to_csv("zero.csv")
     code, printed, error = command("backtest", spec_file, "--set", setting.format(tmp=tmp_path))
     assert (code, printed) == (2, "")
     assert message in error
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_split_in_the_closes_is_named(result):
+    line, dt = result.line, 1 / 252
+    assert not jump_notes(line, dt)
+    split = line.price / np.where(line.times >= np.datetime64("2005-03-01"), 4, 1)
+    (note,) = jump_notes(dataclasses.replace(line, price=split), dt)
+    assert "-75% on 2005-03-01" in note
+
+
+def test_the_verdict_names_a_simple_hedge_that_won(result):
+    assert "The lowest" not in verdict_section(result).text
+    own = result.results["learned"]
+    better = result.results | {"whalley_wilmott": dataclasses.replace(own, pnl=own.pnl + 0.1)}
+    text = verdict_section(dataclasses.replace(result, results=better)).text
+    assert "The lowest CVaR 95% is that of whalley_wilmott" in text
 
 
 def test_dividends_are_never_counted_twice(spec, history):

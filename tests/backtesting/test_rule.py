@@ -36,6 +36,12 @@ def test_heavy_costs_are_evidence_for_a_band(forecast):
     assert learned.fit.rule.band[0] > 0.02
 
 
+def test_dear_options_teach_no_hedge_to_stay_short_of_them(spec, history):
+    """A put of the same strike is a perfect hedge, and selling both would earn the premium."""
+    spec = spec.replace(hedges=[th.Spot(), th.PutHedge(strike=100)], policy=th.Rule())
+    assert fitted(spec, history["price"], 2 * history["implied"]).fit.rule.vega > 0.95
+
+
 LOSSES = np.random.default_rng(0).standard_normal(600)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import tailhedge as th
-from tailhedge.spread import spread
+from tailhedge.spread import seeds_from, spread
 
 
 def test_spread_by_hand():
@@ -9,6 +9,10 @@ def test_spread_by_hand():
     assert [row["seed"] for row in found["rows"]] == [4, 5, 6]
     expected = {"mean": 3, "std": 7**0.5, "min": 1, "max": 6}
     assert found["spread"]["a"]["risk"] == pytest.approx(expected)
+
+
+def test_the_seeds_after_the_largest_are_seeds_too():
+    assert seeds_from(2**63 - 2, 3) == [2**63 - 2, 2**63 - 1, 0]
 
 
 def test_only_training_differs_between_seeds_and_the_first_is_kept(small_run, tmp_path):

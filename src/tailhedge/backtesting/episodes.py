@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tailhedge.backtesting.fairness import fairly_priced
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.sampler import block_size
@@ -34,4 +35,5 @@ def within(spec: Spec, marker: Marker, line: Timeline) -> Sample:
 def driftless(spec: Spec, marker: Marker, line: Timeline) -> Sample:
     """`within`, less the history's drift, so that a bet on the trend is no evidence for a hedge."""
     assert isinstance(spec.market, Historical)
-    return within(spec, marker, line.with_drift(spec.market.growth, spec.schedule.dt))
+    line = fairly_priced(line, spec).with_drift(spec.market.growth, spec.schedule.dt)
+    return within(spec, marker, line)

@@ -30,7 +30,7 @@ measures that link, where only a few crises measure a tail."""
 
 
 class Shrinkage(NamedTuple):
-    """How much of the way from delta to the tuned rule was kept, and why."""
+    """How much of the way from delta, or delta-vega, to the tuned rule was kept, and why."""
 
     share: float
     consistency: float
@@ -48,31 +48,34 @@ class CautiousTuner:
 
     def __call__(self, risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
         run = self.run
+        if plain.vega is not None:
+            # Delta-vega needs no evidence either, and a search from delta stops well short of it.
+            plain = min(plain, plain.replace(vega=1.0), key=risk)
         marker, paths = Marker.of(run), run.training.sample_sizes(run.risk)[0]
 
         def again(seed: int) -> Rule:
             other = Sample.draw(run.replace(seed=seed), marker, Stream.TRAIN, paths)
             return tune_rule(other.risk, plain, sample, rounds)
 
-        more = 0 if run.training.effort == "quick" else TUNINGS - 1
-        seeds = Stream.SHUFFLE.generator(run.seed).integers(2**62, size=more).tolist()
+        seeds = Stream.SHUFFLE.generator(run.seed).integers(2**62, size=TUNINGS - 1).tolist()
         rules = [tune_rule(risk, plain, sample, rounds), *ahead(again, seeds)]
         rule = jax.tree.map(lambda *values: float(np.median(values)), *rules)
-        self.shrinkage = _shrinkage(rule, run, marker, self.past)
+        self.shrinkage = _shrinkage(rule, plain, run, marker, self.past)
         if (share := self.shrinkage.share) == 1:
             return rule
         # A band that is never left has no width to take a share of.
         rule = rule.replace(band=np.minimum(rule.band, position_unit(sample)))
-        return jax.tree.map(lambda delta, own: delta + share * (own - delta), plain, rule)
+        return jax.tree.map(lambda base, own: base + share * (own - base), plain, rule)
 
 
-def _shrinkage(rule: Rule, run: Spec, marker: Marker, past: Timeline) -> Shrinkage:
+def _shrinkage(rule: Rule, plain: Rule, run: Spec, marker: Marker, past: Timeline) -> Shrinkage:
     real = driftless(run, marker, past)
-    tuned, delta = real.losses(rule), real.losses(Rule.plain(run))
-    steady = consistency(tuned, delta, run.risk, run.schedule.steps)
+    steady = consistency(real.losses(rule), real.losses(plain), run.risk, run.schedule.steps)
     share, link = steady / CONVINCING, None
     moves, changes = past.moves(run.schedule.dt), np.diff(np.log(past.volatility))
     if past.basis == "implied" and moves.std() * changes.std() > 0:
         link = float(np.corrcoef(moves, changes)[0, 1])
-        share = max(share, len(past) / LINKED_BARS) if abs(link) > LINKED else share
+        # The link is a reason to shift delta, and says nothing of how to trade options.
+        if abs(link) > LINKED and plain.vega is None:
+            share = max(share, len(past) / LINKED_BARS)
     return Shrinkage(float(np.clip(share, 0, 1)), steady, link)

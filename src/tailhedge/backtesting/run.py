@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from tailhedge import storage
+from tailhedge.backtesting.checks import check_levels, check_timing, jump_notes
 from tailhedge.backtesting.learning import Learned, learn
 from tailhedge.backtesting.listing import Listed, list_episodes
 from tailhedge.backtesting.periods import Period, periods
@@ -21,8 +22,7 @@ from tailhedge.history import reading_second
 from tailhedge.jobs import side_by_side
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.part import under
-from tailhedge.spread import spread
-from tailhedge.studies.seeds import MAX_SEEDS
+from tailhedge.spread import seeds_from, spread
 
 
 def backtest(
@@ -44,11 +44,9 @@ def backtest(
         raise InputError(
             "a backtest takes a BacktestSpec; load_backtest_spec reads one from a file"
         )
-    if not 1 <= seeds <= MAX_SEEDS:
-        raise InputError(f"seeds should be from 1 to {MAX_SEEDS}, got {seeds}")
-    began = time.perf_counter()
+    every, began = seeds_from(spec.seed, seeds), time.perf_counter()
     spec, line, listed, cuts = _prepare(spec, prices, implied_volatility, chains)
-    specs = [spec.replace(seed=(spec.seed + offset) % 2**63) for offset in range(seeds)]
+    specs = [spec.replace(seed=seed) for seed in every]
     first, *rest = ((each, line[: cut.first], len(line)) for each in specs for cut in cuts)
     with on_device(device) as platform:
         # The first fit compiles what all the others use.
@@ -84,8 +82,11 @@ def _prepare(
     spec, steps = spec.replace(history=history), spec.schedule.steps
     if history.test_start is None and history.chains is None:
         raise SpecError("history.test_start", "this key is required: the first day of the test")
+    check_levels(spec)
     with under("history"):
         line = Timeline.read(history, spec.schedule.steps_per_year, prices, implied)
+        check_timing(line)
+    line = dataclasses.replace(line, notes=(*line.notes, *jump_notes(line, spec.schedule.dt)))
     if line.adjusted and spec.market.dividend:
         raise SpecError(
             "market.dividend",

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 import equinox as eqx
 from pydantic import BeforeValidator
 
+from tailhedge.backtesting.fairness import fairly_priced
 from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Anchored, Policy
@@ -21,7 +22,6 @@ from tailhedge.spec.files import read_spec
 from tailhedge.studies.spec import Spec
 
 _MARKET_KEYS = ("spot", "rate", "dividend", "drift", "block")
-_FARTHEST = 4
 
 
 class BacktestHistory(MarkedHistory):
@@ -91,21 +91,13 @@ class BacktestSpec(Spec):
                 raise SpecError(f"market.{key}", "in a backtest, this comes from [history]")
         if self.ranges:
             raise SpecError("ranges", "a backtest trains for the one book that it tests")
-        spot = self.market.spot
-        for index, leg in enumerate(self.book):
-            strike = getattr(leg, "strike", None) or spot
-            if not 1 / _FARTHEST < strike / spot < _FARTHEST:
-                raise SpecError(
-                    f"book.{index}.strike",
-                    f"every episode is rescaled to start at {spot:g}, so that strike is at the "
-                    f"money; {strike:g} is too far from it to be meant",
-                )
         if self.history.chains:
             self._check_quoted()
 
     def on(self, past: Timeline, room: int) -> Spec:
         """The run that trains on a bootstrap of `past`, which is all that a fit is ever given."""
         assert isinstance(self.market, Historical)
+        past = fairly_priced(past, self)
         market = self.market.replace(random_start=True).fitted(past, self.schedule.dt, room)
         keys = {field.name: getattr(self, field.name) for field in dataclasses.fields(Spec)}
         return Spec.from_table(keys | {"market": market})

@@ -6,14 +6,11 @@ import time
 from tailhedge.compute.devices import on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
-from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score
 from tailhedge.jobs import side_by_side
-from tailhedge.spread import Figures, spread
+from tailhedge.spread import Figures, seeds_from, spread
 from tailhedge.studies.fit import fit
 from tailhedge.studies.run import Run
-
-MAX_SEEDS = 1000
 
 
 def repeat(run: Run, seeds: int, *, progress: Progress = quiet) -> Run:
@@ -22,16 +19,14 @@ def repeat(run: Run, seeds: int, *, progress: Progress = quiet) -> Run:
     Every seed is scored on the run's test paths, so the spread is that of training alone. The
     policy stays the first seed's: picking the best would be choosing on test paths.
     """
-    if not 2 <= seeds <= MAX_SEEDS:
-        raise InputError(f"seeds should be from 2 to {MAX_SEEDS}, got {seeds}")
     spec, began = run.spec, time.perf_counter()
+    others = seeds_from(spec.seed, seeds, fewest=2)[1:]
 
     def score(seed: int, progress: Progress) -> Figures:
         fitted = dataclasses.replace(fit(spec.replace(seed=seed), progress), spec=spec)
         results = fitted.simulate(Stream.TEST, spec.test_paths, progress)
         return {name: dataclasses.asdict(Score.of(r, spec.risk)) for name, r in results.items()}
 
-    others = [(spec.seed + offset) % 2**63 for offset in range(1, seeds)]
     with on_device(run.device):
         figures = side_by_side(score, others, "Other seeds", progress)
     by_seed = {spec.seed: run.summary()["strategies"], **dict(zip(others, figures, strict=True))}

@@ -14,7 +14,9 @@ _RULE = (
     "The rule is tuned on a bootstrap of the past with its drift removed. It is kept in full only "
     "if real episodes of that past show a steady gain over delta (a consistency, or t-statistic "
     f"across eras, of {CONVINCING} or more), or if implied volatility has long moved with the "
-    f"price (a correlation beyond ±{LINKED}). Otherwise it shrinks toward delta."
+    f"price (a correlation beyond ±{LINKED}). Otherwise it shrinks toward delta. Where options "
+    "are hedges, their volatility premium is removed too, the correlation does not count, and "
+    "delta_vega takes delta's place if it has less risk on the bootstrap."
 )
 _NETWORK = (
     "A network is trained on the earlier part of the past, and tried on the real episodes of the "

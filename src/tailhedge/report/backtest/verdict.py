@@ -18,6 +18,7 @@ _BASES = {
 
 def verdict_section(result: Backtest) -> Section:
     findings = [_against(result, baseline) for baseline in result.gaps]
+    findings += _better_baseline(result)
     remarks = [Text(remark(result)) for remark in (_means, _evidence, _choice, _marks)]
     return Section("Verdict", [*findings, *remarks, episode_scores(result), _differences(result)])
 
@@ -47,6 +48,16 @@ def _against(result: Backtest, baseline: str) -> Text:
         figures += f"; the difference is {_span(gap, money)}"
     tone: Tone = TONES[gap.verdict] or "warning"
     return Text(f"Learned against {name}: {gap.verdict}. {figures}.", tone)
+
+
+def _better_baseline(result: Backtest) -> list[Text]:
+    """The verdict is against delta and the rule, and must not hide a simple hedge that won."""
+    risks, risk = {name: score.risk for name, score in result.scores.items()}, result.spec.risk
+    best, money = min(risks, key=risks.__getitem__), money_for(result.scores, risk.degree)
+    if best in result.gaps or money(risks[best]) == money(risks["learned"]):
+        return []
+    figures = f"{money(risks[best])} against the learned hedge's {money(risks['learned'])}"
+    return [Text(f"The lowest {risk.label} is that of {best}: {figures}.", "warning")]
 
 
 def _span(gap: Gap, money: Money) -> str:

@@ -1,0 +1,57 @@
+"""Slips in a backtest's inputs that would give plausible figures, and wrong ones."""
+
+import numpy as np
+import pandas as pd
+
+from tailhedge.errors import SpecError
+from tailhedge.hedging.problem import Problem
+from tailhedge.markets.timeline import Timeline
+
+_FARTHEST = 4
+_EARLY = 0.3
+"""A rank correlation of changes in volatility with the next return that no market leaves open."""
+_SPLIT, _SPLIT_SHOCK = 1.4, 10
+"""A price that changes by this factor, and by this many standard deviations, may have split."""
+
+
+def check_levels(problem: Problem) -> None:
+    """Strikes and barriers that were written at the price's real level."""
+    spot = problem.market.spot
+    for table, parts in (("book", problem.book), ("hedges", problem.hedges)):
+        for index, part in enumerate(parts):
+            for key in ("strike", "barrier"):
+                level = getattr(part, key, None) or spot
+                if not 1 / _FARTHEST < level / spot < _FARTHEST:
+                    raise SpecError(
+                        f"{table}.{index}.{key}",
+                        f"every episode is rescaled to start at {spot:g}, so that {key} is at "
+                        f"the money; {level:g} is too far from it to be meant",
+                    )
+
+
+def check_timing(line: Timeline) -> None:
+    """An implied volatility that is dated a bar early tells a hedge the next return."""
+    if line.basis != "implied":
+        return
+    logs = pd.DataFrame({"volatility": line.volatility, "price": line.price}).apply(np.log)
+    moves = logs.diff().assign(price=lambda frame: frame["price"].shift(-1))
+    link = moves.corr("spearman").to_numpy()[0, 1]
+    if abs(link) > max(_EARLY, 5 / len(line) ** 0.5):
+        raise SpecError(
+            "implied_volatility",
+            f"its changes foretell the next bar's return (a correlation of {link:.2f}), so it is "
+            "dated earlier than it was known. Check both files' dates and time zones",
+        )
+
+
+def jump_notes(line: Timeline, dt: float) -> list[str]:
+    """A real crash looks the same as a split or a mistyped close, so these are not refused."""
+    returns = np.diff(np.log(line.price))
+    least = np.maximum(np.log(_SPLIT), _SPLIT_SHOCK * line.volatility[:-1] * dt**0.5)
+    if not len(bars := np.flatnonzero(abs(returns) > least)):
+        return []
+    shown = ", ".join(f"{np.expm1(returns[n]):+.0%} on {line.iso(n + 1)}" for n in bars[:5])
+    return [
+        f"The price jumps by {shown}{', and more' * (len(bars) > 5)}. Each is hedged as a real "
+        "move: if it is a split or a slip, give adjusted or corrected closes."
+    ]
