@@ -57,6 +57,15 @@ def test_every_layout_gives_the_same_quotes(read, text):
     assert shared == [[pd.Timestamp("2024-02-13"), pd.Timestamp("2024-03-15"), 1250.5]]
 
 
+def test_the_last_snapshot_of_a_day_stands_though_an_earlier_is_tighter(read):
+    close = LONG.replace("02/13/2024", "2024-02-13 16:00")
+    chain = read(close + "XYZ,1240,call,03/15/2024,2024-02-13 10:00,1200,55.1,55.2\n")
+    assert chain.frame.equals(read(LONG).frame)
+    assert [(rows.reason, rows.lines) for rows in chain.dropped] == [
+        ("quoted again later that day", (6,))
+    ]
+
+
 def test_a_frame_reads_like_its_file(read, tmp_path):
     from_file = read(LONG).frame
     pd.testing.assert_frame_equal(read_chain(pd.read_csv(tmp_path / "chain.csv")).frame, from_file)

@@ -1,13 +1,14 @@
 """`tailhedge inspect`: how a price file was read, and the distribution of its moves."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tailhedge.cli.options import Json
 from tailhedge.cli.reading import with_reading_options
+from tailhedge.cli.terminal import print_json
 from tailhedge.figures import duration
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _LISTED = 5
 @with_reading_options
 def inspect(
     file: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file of prices.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    json: Json = False,
     **reading: Any,
 ) -> None:
     """Show how a price file was read, and the distribution of its moves."""
@@ -29,8 +30,8 @@ def inspect(
 
     prices = read_prices(file, **reading)
     summary = _summarise(prices)
-    if as_json:
-        typer.echo(json.dumps(summary, indent=2))
+    if json:
+        print_json(summary)
     else:
         _show(summary)
 

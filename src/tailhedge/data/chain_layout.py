@@ -6,6 +6,7 @@ from functools import lru_cache
 from tailhedge.data.cells import words
 from tailhedge.data.numbers import is_numeric
 from tailhedge.data.table import Table
+from tailhedge.data.vocabulary import CALL_OR_PUT
 from tailhedge.data.wording import listing
 from tailhedge.errors import InputError
 
@@ -21,7 +22,6 @@ _NAMES = {
         activeunderlyingprice underlying""",
     "symbol": "underlyingsymbol underlying ticker root",
 }
-_SIDES = {"call": 1, "calls": 1, "c": 1, "put": -1, "puts": -1, "p": -1}
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class ChainLayout:
 def _split(name: str) -> tuple[int, str]:
     """The side that a name like "Call Bid" or "P_ASK" states, and the rest of it."""
     parts = words(name.partition("(")[0])
-    sides = [_SIDES[part] for part in parts if part in _SIDES]
+    sides = [CALL_OR_PUT[part] for part in parts if part in CALL_OR_PUT]
     if len(sides) == 1 and len(parts) > 1:
-        return sides[0], "".join(part for part in parts if part not in _SIDES)
+        return sides[0], "".join(part for part in parts if part not in CALL_OR_PUT)
     # pandas tells repeated names apart as "Bid.1".
     return 0, "".join(parts).removesuffix("1")
 
@@ -92,7 +92,9 @@ def _side(table: Table, column: int) -> int:
     if own := _split(header.names[column])[0]:
         return own
     for row in (header.names, *header.above[-1:], *header.below):
-        labels = [_SIDES.get(cell.casefold(), 0) for cell in row[: column + 1] if len(cell) > 1]
+        labels = [
+            CALL_OR_PUT.get(cell.casefold(), 0) for cell in row[: column + 1] if len(cell) > 1
+        ]
         if any(labels):
             return next(filter(None, reversed(labels)))
     return 0

@@ -18,11 +18,11 @@ from tailhedge.data.rows import Rows
 from tailhedge.data.sources import read_table
 from tailhedge.data.table import Table
 from tailhedge.data.times import parse_times
+from tailhedge.data.vocabulary import CALL_OR_PUT
 from tailhedge.data.wording import listing, quote
 from tailhedge.errors import InputError
 
 KEY = ["date", "expiry", "strike", "sign"]
-_SIGNS = {"call": 1, "calls": 1, "c": 1, "ce": 1, "put": -1, "puts": -1, "p": -1, "pe": -1}
 _TITLE_DATE = re.compile(
     r"\bdate:?[\s,;]+([a-z]+ \d\d?[,;\s]+\d{4}|\d\d? [a-z]+ \d{4}|\d+[-/.]\d+[-/.]\d+)",
     re.IGNORECASE,
@@ -69,7 +69,7 @@ def read_chain(
     """
     table = read_table(source, is_chain_column, sheet=sheet, separator=separator, encoding=encoding)
     layout, rows = find_chain_layout(table), Rows(table)
-    expiry = _days(table, layout.expiry, day_first, date_format)
+    expiry = _times(table, layout.expiry, day_first, date_format).astype("M8[D]")
     # Totals and footnotes go, but a quote among the others under a faulty expiry is an error.
     footer = np.arange(len(table)) > np.flatnonzero(~np.isnat(expiry)).max(initial=-1)
     written = table.columns[layout.expiry].cast(pa.string()).to_pandas().str.contains(r"\d")
@@ -79,6 +79,9 @@ def read_chain(
         "no option",
     )
     _refuse_short_lines(rows, max(layout.numeric))
+    if layout.date is not None:
+        times = _times(table, layout.date, day_first, date_format)
+        rows.drop(_superseded(table, layout, times), "quoted again later that day")
 
     def checked(column: int, values: np.ndarray, kind: str, needed: bool = True) -> np.ndarray:
         faulty = pd.isna(values) & rows.kept & (needed | filled(table.columns[column]))
@@ -100,8 +103,7 @@ def read_chain(
     if layout.date is None:
         shared["date"] = _title_date(table, day_first, date)
     else:
-        days = _days(table, layout.date, day_first, date_format)
-        shared["date"] = checked(layout.date, days, "a date")
+        shared["date"] = checked(layout.date, times.astype("M8[D]"), "a date")
     sides = [
         {"sign": sign or checked(layout.kind, _signs(table, layout.kind), "'call' or 'put'")}
         | {"bid": amounts(bid), "ask": amounts(ask)}
@@ -119,14 +121,23 @@ def _numbers(table: Table, layout: ChainLayout, column: int, decimal: str | None
     return parse_numbers(table.columns[column], mark)
 
 
-def _days(table: Table, column: int, day_first: bool | None, date_format: str | None) -> Times:
-    times = parse_times(table, column, day_first=day_first, date_format=date_format, future=True)
-    return times[0].astype("M8[D]")
+def _times(table: Table, column: int, day_first: bool | None, date_format: str | None) -> Times:
+    return parse_times(table, column, day_first=day_first, date_format=date_format, future=True)[0]
+
+
+def _superseded(table: Table, layout: ChainLayout, times: Times) -> np.ndarray:
+    """Of several snapshots in a day the last stands, or quotes of all hours would be mixed."""
+    days = times.astype("M8[D]")
+    if not (times > days).any():
+        return np.zeros(len(table), bool)
+    terms = [n for n in (layout.expiry, layout.strike, layout.kind) if n >= 0]
+    keys = [days, *(table.columns[n].to_pandas() for n in terms)]
+    return times < pd.Series(times).groupby(keys).transform("max").to_numpy()
 
 
 def _signs(table: Table, column: int) -> np.ndarray:
     names = table.columns[column].cast(pa.string()).to_pandas()
-    return names.str.casefold().map(_SIGNS).to_numpy(float)
+    return names.str.casefold().map(CALL_OR_PUT).to_numpy(float)
 
 
 def _refuse_short_lines(rows: Rows, last: int) -> None:

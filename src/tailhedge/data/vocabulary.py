@@ -1,10 +1,11 @@
-"""What vendors call the columns of a price file."""
+"""What vendors call the columns of a price file, and the two kinds of option."""
 
 import re
 from functools import lru_cache
 
 from tailhedge.data.cells import words
 
+CALL_OR_PUT = {"call": 1, "calls": 1, "c": 1, "ce": 1, "put": -1, "puts": -1, "p": -1, "pe": -1}
 # Names are compared without case, accents, spaces or punctuation. Earlier ones are preferred.
 _NAMES = {
     "time": """datetime tsevent opentime timeopen gmttime localtime date tradedate
