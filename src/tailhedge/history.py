@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 
 def _not_a_number(value: Any) -> Any:
-    if isinstance(value, int | float):
-        raise ValueError("should be a date, such as 2010-01-01")
+    # Pydantic would take a year or a step number for seconds since 1970.
+    if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+        raise ValueError("should be a date, such as 2025-03-21")
     return value
 
 

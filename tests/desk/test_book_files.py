@@ -39,6 +39,26 @@ def test_a_book_as_people_save_it(read, text):
     assert read(text) == BOOK
 
 
+SIDED = "How,type,strike,expiry,qty\n{},call,5100,2026-05-15,50\n{},put,4800,2026-06-18,30\n"
+
+
+@pytest.mark.parametrize("footer", ["", "Total,,9900,,80\n", "Prices are delayed,,,,\n"])
+@pytest.mark.parametrize(
+    "sides", [("S", "B"), ("SLD", "BOT"), ("Sell to Open", "Buy to Close"), ("Verkauf", "Kauf")]
+)
+def test_a_sale_is_short_however_it_is_marked(read, sides, footer):
+    legs = read(SIDED.format(*sides) + footer, multiplier=100)
+    assert [leg.quantity for leg in legs] == [-50, 30]
+
+
+@pytest.mark.parametrize("remarks", [("Short call", "Long put"), ("Sold", "Assigned")])
+def test_a_sale_in_other_words_is_never_read_as_long(read, remarks):
+    text = SIDED.format(*remarks)
+    with pytest.raises(th.InputError, match=r"line 2 says .* no quantity is negative"):
+        read(text, multiplier=100)
+    assert [leg.quantity for leg in read(text.replace(",50", ",-50"), multiplier=100)] == [-50, 30]
+
+
 def test_a_workbook_and_a_frame(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx", {"default_date_format": "dd/mm/yy"}) as file:
         sheet = file.add_worksheet()
@@ -79,6 +99,16 @@ def test_too_many_legs_and_two_underlyings(read):
         read("underlying," + CLEAN.replace("\ncall", "\nSPX,call").replace("\nput", "\nNDX,put"))
 
 
+def test_tickers_tell_underlyings_apart_but_not_series(read):
+    def on(first, second):
+        rows = CLEAN.replace("\ncall", f"\n{first},call").replace("\nput", f"\n{second},put")
+        return read("Symbol," + rows)
+
+    assert on("SPXW", "SPX") == on("EW3K6 C5100", "ESM6 P4800") == BOOK
+    with pytest.raises(th.InputError, match="'SPX', 'SPY'"):
+        on("SPX", "SPY")
+
+
 def test_a_spec_names_its_book_beside_itself(tmp_path):
     (tmp_path / "legs.csv").write_text(CLEAN.replace("multiplier", "x"))
     (tmp_path / "desk.toml").write_text('book = "legs.csv"\n[market]\nvolatility = 0.2\n')
@@ -90,6 +120,7 @@ def test_a_spec_names_its_book_beside_itself(tmp_path):
     ("keys", "message"),
     [
         ({"book.0.expiry": 21}, "book.0.expiry: should be a date"),
+        ({"history.test_start": 0}, "history.test_start: should be a date"),
         ({"book.1.expiry": "2026-06-19"}, "book.1.expiry: XNYS is closed.*2026-06-18"),
         ({"book.0.expiry": "2026-04-13"}, "book.0.expiry: 2026-04-13 has closed"),
         ({"book.0.type": "barrier"}, "book.0.type"),

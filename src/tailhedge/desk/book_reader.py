@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tailhedge.data.cells import is_text, is_value, words
+from tailhedge.data.cells import is_value, words
 from tailhedge.data.numbers import decimal_mark, parse_numbers
 from tailhedge.data.sources import read_table
 from tailhedge.data.table import Table
 from tailhedge.data.times import parse_times
+from tailhedge.data.vocabulary import CALL_OR_PUT
 from tailhedge.data.wording import listing, quote
 from tailhedge.desk.legs import DatedOption
+from tailhedge.desk.sides import refuse_unread_sale, says_sides, side
 from tailhedge.desk.state import MAX_LEGS
 from tailhedge.errors import InputError, SpecError
 
@@ -27,6 +29,7 @@ _NAMES = {
     "price": "tradeprice dealprice",
     "side": "side buysell longshort direction bs",
     "underlying": "underlying underlyingsymbol",
+    "ticker": "ticker symbol",
 }
 _RANKS = {name: (role, n) for role, names in _NAMES.items() for n, name in enumerate(names.split())}
 _REQUIRED = "type", "strike", "expiry", "quantity"
@@ -34,9 +37,7 @@ _NUMBERS = "strike", "quantity", "multiplier", "volatility", "price"
 _MONTH = re.compile(r"\d{4}\W+\d\d|[^\W\d]+\W*\d{4}")
 """An expiry with no day, which would be read as the first of the month."""
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?total|sum|net\b")
-_TYPES = {"call": "call", "calls": "call", "c": "call", "put": "put", "puts": "put", "p": "put"}
-_SIDES = dict.fromkeys(("buy", "bought", "long", "b", "l"), 1)
-_SIDES |= dict.fromkeys(("sell", "sold", "short", "s"), -1)
+_TYPES = {name: "call" if sign > 0 else "put" for name, sign in CALL_OR_PUT.items()}
 
 
 def read_book(
@@ -53,20 +54,14 @@ def read_book(
     """Read legs from a path or a frame. `multiplier` is for a source with no such column, and
     the other options are those of `read_prices`."""
     table = read_table(source, _is_name, sheet=sheet, separator=separator, encoding=encoding)
-    columns = _columns(table, multiplier)
-    table = _legs_only(table, columns)
-    if "underlying" in columns:
-        names = set(_texts(table, columns["underlying"])) - {""}
-        if len(names) > 1:
-            raise InputError(
-                f"{table.source} has options on {listing(sorted(names))}, and a desk hedges one "
-                "underlying. Keep its rows alone."
-            )
+    table = _legs_only(table, _columns(table, multiplier))
+    columns = _columns(table, multiplier)  # Again, as a total or a footnote can hide the sides.
+    _check_one_underlying(table, columns.pop("underlying", None), columns.pop("ticker", None))
     cells = {role: _texts(table, column) for role, column in columns.items()}
     numeric = [columns[role] for role in _NUMBERS if role in columns]
     values: dict[str, Any] = {
         "type": [_TYPES.get(cell.casefold()) for cell in cells["type"]],
-        "side": [_SIDES.get(cell.casefold()) for cell in cells.get("side", ())],
+        "side": [side(cell) for cell in cells.get("side", ())],
         "name": cells.get("name"),
     }
     days = parse_times(
@@ -85,7 +80,7 @@ def read_book(
     legs = []
     for row in range(len(table)):
         leg = {} if multiplier is None else {"multiplier": multiplier}
-        for role in [role for role in columns if role != "underlying"]:
+        for role in columns:
             needed = role in (*_REQUIRED, "side") or (role == "multiplier" and multiplier is None)
             if not cells[role][row] and not needed:
                 continue
@@ -93,6 +88,8 @@ def read_book(
                 raise _bad_cell(table, row, columns[role], role)
             leg[role] = values[role][row]
         legs.append(_leg(table, row, leg))
+    if "side" not in columns and all(leg.quantity >= 0 for leg in legs):
+        refuse_unread_sale(table)
     return tuple(legs)
 
 
@@ -114,8 +111,8 @@ def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
     found: dict[str, list[tuple[int, int]]] = {}
     for column, name in enumerate(table.header.names):
         role, rank = _RANKS.get(_key(name), ("", 0))
-        if role != "side" and _says_sides(table, column):
-            role, rank = "side", 99  # Passing over such a column would turn a short book long.
+        if role != "side" and says_sides(table, column):
+            role, rank = "side", 99
         found.setdefault(role, []).append((rank, column))
     found.pop("", None)
     for role, ranked in found.items():
@@ -137,17 +134,24 @@ def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
     return columns
 
 
+def _check_one_underlying(table: Table, underlying: int | None, ticker: int | None) -> None:
+    if (column := ticker if underlying is None else underlying) is None:
+        return
+    names = sorted({cell.upper() for cell in _texts(table, column) if cell})
+    if underlying is None:
+        # An option's own symbol has digits in it, and SPXW is a series of SPX.
+        names = [x for x in names if x.isalpha() and (x == names[0] or not x.startswith(names[0]))]
+    if len(names) > 1:
+        raise InputError(
+            f"{table.source} has options on {listing(names)}, and a desk hedges one underlying. "
+            f"Keep its rows alone, or remove {quote(table.name(column))} if they are all on it."
+        )
+
+
 def _in_points(name: str, cells: list[str], numbers: np.ndarray) -> list[bool]:
     """Cells with a percent sign, or all under "IV (%)" unless they are fractions shown so."""
     every = "%" in name and np.nanmax(numbers, initial=0) > 2
     return [every or "%" in cell for cell in cells]
-
-
-def _says_sides(table: Table, column: int) -> bool:
-    if not is_text(table.columns[column]):
-        return False
-    said = {cell.casefold() for cell in table.columns[column].drop_null().unique().to_pylist()}
-    return any(len(word) > 1 for word in said) and said <= _SIDES.keys()
 
 
 def _legs_only(table: Table, columns: dict[str, int]) -> Table:
@@ -155,12 +159,15 @@ def _legs_only(table: Table, columns: dict[str, int]) -> Table:
     if len(table) > 100 * MAX_LEGS:
         raise InputError(f"{table.source} has {len(table):,} rows; a desk holds {MAX_LEGS:,} legs.")
 
-    def is_leg(kind: str, strike: str, expiry: str, quantity: str) -> bool:
+    def is_leg(kind: str, strike: str, expiry: str, quantity: str, *row: str) -> bool:
+        if kind.casefold() not in _TYPES and not is_value(expiry) and any(map(_TOTAL.match, row)):
+            return False
         terms = [cell for cell in (kind, strike, expiry) if cell and not _TOTAL.match(cell)]
         held = kind.casefold() in _TYPES or len(terms) > (0 if is_value(quantity) else 1)
         return held and not _is_name(strike)
 
-    cells = (_texts(table, columns[role]) for role in _REQUIRED)
+    order = *(columns[role] for role in _REQUIRED), *range(len(table.columns))
+    cells = (_texts(table, column) for column in order)
     table = table.keep_rows(np.array(list(map(is_leg, *cells))))
     if not 0 < len(table) <= MAX_LEGS:
         raise InputError(f"{table.source} has {len(table):,} legs; a desk holds 1 to {MAX_LEGS:,}.")
@@ -177,10 +184,10 @@ def _bad_cell(table: Table, row: int, column: int, role: str) -> InputError:
 
 def _leg(table: Table, row: int, keys: dict[str, Any]) -> DatedOption:
     if "side" in keys:
-        side = keys.pop("side")
-        if side > 0 > keys["quantity"]:
+        sign = keys.pop("side")
+        if sign > 0 > keys["quantity"]:
             raise InputError(f"{table.where(row)}: it is bought, yet its quantity is negative.")
-        keys["quantity"] = side * abs(keys["quantity"])
+        keys["quantity"] = sign * abs(keys["quantity"])
     try:
         return DatedOption(**keys)
     except SpecError as error:

@@ -1,6 +1,5 @@
 """What a desk owes and trades, with dates in place of steps."""
 
-import datetime as dt
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,22 +8,15 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from tailhedge.costs import Costs
 from tailhedge.errors import InputError, SpecError
+from tailhedge.history import Day
 from tailhedge.spec.fields import Amount, NonNegative, Positive, Volatility
 from tailhedge.spec.part import Part
-
-
-def _dated(value: Any) -> Any:
-    # Pydantic would take a step number for seconds since 1970.
-    if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
-        raise ValueError("should be a date at a desk, such as 2025-03-21")
-    return value
 
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Day = Annotated[dt.date, BeforeValidator(_dated)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 

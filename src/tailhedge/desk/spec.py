@@ -1,6 +1,5 @@
 """The spec of a desk."""
 
-import datetime as dt
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +15,7 @@ from tailhedge.desk.state import MAX_LEGS
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Shared
 from tailhedge.hedging.recipe import Training
-from tailhedge.history import MarkedHistory
+from tailhedge.history import Day, MarkedHistory
 from tailhedge.limits import Limits
 from tailhedge.markets import Market, StoredPaths
 from tailhedge.risk import CVaR, RiskMeasure
@@ -60,7 +59,7 @@ class Sessions(Part):
 
 
 class DeskHistory(MarkedHistory):
-    test_start: dt.date | None = None
+    test_start: Day | None = None
     """The first day of validation. Default: 70% of the way through the bars before the desk's."""
 
 
@@ -121,8 +120,8 @@ class DeskSpec(Part):
         return self.replace(book=self.book.read()) if isinstance(self.book, BookFile) else self
 
     def to_document(self) -> dict[str, Any]:
-        """As the journal stores it."""
-        return plain(_absolute(self).to_table())
+        """As the journal stores it. A refit reads the history again, perhaps from elsewhere."""
+        return plain(with_absolute_paths(self, Path()).to_table())
 
     def _check_market(self) -> None:
         market = self.market
@@ -142,11 +141,6 @@ class DeskSpec(Part):
                     "policy.features",
                     f"a desk has no '{name}'; choose from {', '.join(FEATURES)}, position",
                 )
-
-
-def _absolute(spec: DeskSpec) -> DeskSpec:
-    """A refit reads the history again, perhaps from another folder."""
-    return with_absolute_paths(spec, Path())
 
 
 def load_desk_spec(
