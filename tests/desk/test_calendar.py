@@ -34,10 +34,18 @@ def test_the_clock_counts_sessions(nyse, start, end, sessions):
     [
         *("2025-01-21", "2025-01-21 16:00", "2025-01-21T21:00Z", "2025-01-22T06:00+09:00"),
         *(dt.date(2025, 1, 21), dt.datetime(2025, 1, 21, 16), pd.Timestamp("2025-01-21")),
+        pd.Timestamp("2025-01-21", tz="America/New_York"),  # as yfinance stamps a daily bar
     ],
 )
 def test_spellings_of_one_close(nyse, time):
     assert nyse.moment(time).isoformat() == "2025-01-21T16:00:00-05:00"
+
+
+@pytest.mark.parametrize(
+    "time", ["2025-01-22T00:00Z", "2025-01-22T05:00Z", "2025-11-02T01:30-05:00"]
+)
+def test_any_other_time_with_an_offset_is_that_instant(nyse, time):
+    assert nyse.moment(time).timestamp() == dt.datetime.fromisoformat(time).timestamp()
 
 
 def test_a_market_that_never_closes():

@@ -138,7 +138,7 @@ def test_a_legs_own_volatility_keeps_its_ratio(desk):
 def test_a_leg_settles_once(desk, time, settlements, paid):
     assert not desk.decide("2026-05-15T15:59", 5150, 0.18, 0).settled
     assert desk.decide(time, 5150, 0.18, 0, settlements=settlements).settled == {"0": paid}
-    after = desk.decide("2026-05-20", 5150, 0.18, 0)
+    after = desk.decide("2026-05-20", 5150, 0.18, 0, leg_volatilities={"0": 0.2})
     assert not after.settled
     assert after.greeks["value"] == pytest.approx(book(5150, 0.18, 27, LEGS[1:])[0])
     change = after.greeks["value"] - book(5150, 0.18, 24, LEGS[1:])[0] + paid + 250_000
@@ -146,8 +146,9 @@ def test_a_leg_settles_once(desk, time, settlements, paid):
 
 
 def test_once_the_book_has_expired_nothing_is_held(desk):
-    desk.decide("2026-06-17", 4790, 0.18, -30)
+    assert not desk.decide("2026-06-17", 4790, 0.18, -30).future_expired
     decision = desk.decide("2026-06-18", 4790, 0.18, -30)
+    assert decision.future_expired
     assert (decision.target, decision.settled) == (0, {"1": -30_000})
     assert desk.decide("2026-06-22", 4800, 0.18, 0).trade == 0
     assert desk.status()["book"] == []
@@ -200,6 +201,23 @@ def test_a_new_trade_counts_from_its_price(desk, tmp_path, price):
     assert decision.pnl == pytest.approx(without.pnl | totals)
     assert decision.greeks["value"] == pytest.approx(without.greeks["value"] + mark)
     assert (decision.causes, decision.proposed) == (["book_changed"], decision.delta)
+
+
+@pytest.mark.parametrize("quoted", [{}, {"1": 0.3}, {"2": 0.3}])
+def test_an_option_that_is_bought_back_leaves_no_greeks(desk, quoted):
+    """The put has a volatility of its own, which the closing trade does not state."""
+    desk.decide("2026-04-13", 5000, 0.18, 20)
+    desk.add([{"type": "put", "strike": 4800, "expiry": "2026-06-18", "quantity": 30}])
+    decision = desk.decide("2026-04-14", 5040, 0.19, 20, leg_volatilities=quoted)
+    assert list(decision.greeks.values()) == pytest.approx(book(5040, 0.19, 1, LEGS[:1]))
+    assert desk.replay().ok
+
+
+def test_a_trade_keeps_the_volatility_that_it_states(desk):
+    desk.add([th.DatedOption("put", 4800, "2026-06-18", 30, 100, volatility=0.25)])
+    desk.decide("2026-04-13", 5000, 0.18, 20, leg_volatilities={"1": 0.22})
+    marked = [leg["volatility"] for leg in desk.status()["book"]]
+    assert marked == pytest.approx([0.18, 0.22, 0.25])
 
 
 def test_a_roll_costs_two_trades_and_no_more(open_desk):

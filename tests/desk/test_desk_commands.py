@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 from pathlib import Path
@@ -56,6 +57,21 @@ def test_a_week_in_words(run):
         code, out, err = run(*arguments)
         assert (code, err) == (0, ""), arguments
         assert words in out
+
+
+@pytest.mark.parametrize(("terminal", "reason"), [(True, "Reviewed"), (False, "none given")])
+def test_resume_asks_a_person_for_the_reason(run, monkeypatch, terminal, reason):
+    run("decide", "--time", "2026-04-13", *QUOTES, 0)
+    run("decide", "--time", "2026-04-14", "--spot", 4600, "--volatility", 0.35, "--position", 0)
+    monkeypatch.setattr("sys.stdin", io.StringIO("Reviewed\n"))
+    monkeypatch.setattr("sys.stdin.isatty", lambda: terminal)
+    assert "Resumed after" in run("resume")[1]
+    assert th.Desk("d").log()["events"][-1]["reason"] == reason
+
+
+def test_no_one_is_told_to_trade_an_expired_future(run):
+    run("decide", "--time", "2026-06-17", *QUOTES, -60)
+    assert run("decide", "--time", "2026-06-18", *QUOTES, -60)[1].startswith("NO TRADE")
 
 
 @pytest.mark.parametrize(

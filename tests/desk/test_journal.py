@@ -45,6 +45,12 @@ def test_a_journal_of_format_1_opens_replays_and_goes_on(old):
     assert old.replay().ok
 
 
+def test_a_trade_that_the_first_release_journalled_is_marked_as_it_was(desk):
+    put = {"type": "put", "strike": 4800, "expiry": "2026-06-18", "quantity": 30, "multiplier": 100}
+    desk._record("add", {"legs": [put]})
+    assert desk.status()["book"][-1]["volatility"] == 0.18
+
+
 def test_a_later_format_is_refused(old):
     edit(old, "PRAGMA user_version = 2")
     with pytest.raises(th.InputError, match=r"format 2.*upgrade"):

@@ -1,5 +1,6 @@
 """`tailhedge desk`."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,6 +32,7 @@ Time = Annotated[
     str, _option("TIME", "Like 2025-01-21T15:45, in the exchange's zone. A date means its close.")
 ]
 _SHOWN = 40
+_NO_REASON = "none given"
 
 
 @app.command("open")
@@ -109,7 +111,7 @@ def add(
     quantity: Annotated[str | None, _option("N", "Negative is sold.")] = None,
     multiplier: Annotated[float | None, _option("X", "Default: the book's.")] = None,
     price: Annotated[str | None, _option("X", "Dealt at. Default: its next mark.")] = None,
-    volatility: Annotated[str | None, _option("V", "Its own. Default: the market's.")] = None,
+    volatility: Annotated[str | None, _option("V", "Default: as held, or the market's.")] = None,
     name: Annotated[str | None, _option("TEXT", "Default: its number in the book.")] = None,
     settings: Annotated[
         list[str] | None, _option("KEY=VALUE", "How to read the file, as in sheet=Legs.", "--set")
@@ -159,11 +161,16 @@ def status(folder: Folder, json: Json = False) -> None:
 @app.command()
 def resume(
     folder: Folder,
-    reason: Annotated[str, _option("TEXT", "Why it may go on; this is journalled.")],
+    reason: Annotated[
+        str | None, _option("TEXT", "Why it may go on; this is journalled. A terminal asks for it.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Lift the stop that a loss limit set."""
-    _show(_desk(folder).resume(reason), views.resumed, json)
+    desk = _desk(folder)
+    if reason is None and sys.stdin and sys.stdin.isatty() and desk.status()["stopped"]:
+        reason = typer.prompt("Why may the desk go on?", prompt_suffix=" ", err=True)
+    _show(desk.resume(_NO_REASON if reason is None else reason), views.resumed, json)
 
 
 @app.command()

@@ -24,7 +24,10 @@ def decision(result: Result) -> None:
     action = f"{'BUY' if trade > 0 else 'SELL'} {_units(abs(trade))}" if trade else "NO TRADE"
     record = f"decision {result['id']}" + ", a repeat" * result["repeat"]
     record = "dry run, not recorded" if result["id"] is None else record
-    print(f"{action}: from {_units(result['position'])} to {_units(result['target'])}")
+    if result["future_expired"]:
+        print("NO TRADE: the future has expired")
+    else:
+        print(f"{action}: from {_units(result['position'])} to {_units(result['target'])}")
     print(f"  {result['source']}; {record}; {result['time']}; hedge at {result['price']:,.6g}")
     print(
         f"  proposed {result['proposed']:z,.2f}; plain delta {result['delta']:z,.2f}; "
@@ -172,8 +175,9 @@ def rehearsed(result: Result) -> None:
     money = money_format(abs(result["worst_day"]))
     rows = (
         [day["date"], f"{day['spot']:,.2f}", percent(day["volatility"]), f"{day['delta']:z,.1f}"]
-        + [_units(day[key]) for key in ("target", "trade")]
-        + [money(day["pnl"]["day"]), " ".join(day["causes"])]
+        + ["" if day["future_expired"] else _units(day[key]) for key in ("target", "trade")]
+        + [money(day["pnl"]["day"])]
+        + ["the future expired" if day["future_expired"] else " ".join(day["causes"])]
         for day in result["decisions"]
     )
     header = ["date", "spot", "volatility", "delta", "target", "trade", "day's P&L", "causes"]

@@ -70,7 +70,9 @@ class Calendar:
         """In the exchange's zone, which a time with no offset is in. A date means its close."""
         moment, zone = parse_time(time), ZoneInfo(self.zone)
         if moment.tzinfo is not None:
-            return moment.astimezone(zone)
+            given, moment = moment, moment.astimezone(zone)
+            if given.time() != dt.time():
+                return moment
         moment = moment.replace(tzinfo=zone)
         # Daily bars are stamped at midnight, so that is a date too, unless a session opens then.
         timed = len(str(time).strip()) > len("2025-01-21")

@@ -79,6 +79,7 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
         "pnl": {"total": pnl, "day": sum(parts.values()), **parts},
         "settled": today.settled(state["legs"]),
         "policy": state["policy"],
+        "future_expired": terms.expired(state["expiry"], clock),
     }
     sessions = clock - terms.clock(state["time"]) if new_day else None
     with_vega = live.validation["volatility_moved"]

@@ -11,14 +11,15 @@ from tailhedge.compute.progress import Progress, quiet
 from tailhedge.desk import inputs, log
 from tailhedge.desk.decision import decide
 from tailhedge.desk.events import opening
-from tailhedge.desk.journal import FORMAT, Journal, Transaction, plain
+from tailhedge.desk.journal import Journal, Transaction, plain
 from tailhedge.desk.library import Library
 from tailhedge.desk.policy import Validated
 from tailhedge.desk.replay import Replay, replay
 from tailhedge.desk.results import Decision
 from tailhedge.desk.state import State
+from tailhedge.desk.status import status
 from tailhedge.desk.terms import Terms
-from tailhedge.desk.triggers import limit_gauges, triggers
+from tailhedge.desk.triggers import triggers
 from tailhedge.desk.voiding import void
 from tailhedge.errors import InputError, SpecError
 from tailhedge.files import check_writable, replacing
@@ -130,7 +131,8 @@ class Desk:
     def add(self, legs: "Iterable[DatedOption | Mapping[str, Any]]") -> dict[str, Any]:
         """Add trades to the book. Decisions are then plain delta until a refit.
 
-        A mapping with no `multiplier` takes the book's, if all its legs have the same.
+        A mapping with no `multiplier` takes the book's, if all its legs have the same. A trade
+        with no `volatility`, in an option that the book holds, is marked as that option is.
         """
         from tailhedge.desk.legs import DatedOption
 
@@ -144,8 +146,8 @@ class Desk:
                 if not isinstance(leg, DatedOption):
                     raise SpecError("", "give a list of tailhedge.DatedOption, or of mappings")
             options.append(leg)
-        tables = plain([leg.to_table() for leg in options])
-        return self._record("add", {"legs": tables}, max((x.expiry for x in options), default=None))
+        given = {"legs": plain([leg.to_table() for leg in options]), "matched": True}
+        return self._record("add", given, max((x.expiry for x in options), default=None))
 
     def roll(self, expiry: Any, spread: Any = None, position: Any = None) -> dict[str, Any]:
         """Move the hedge to a later future, paying costs on both trades.
@@ -164,9 +166,10 @@ class Desk:
     def resume(self, reason: str) -> dict[str, Any]:
         """Lift the stop that a loss limit set. With none set, nothing is recorded."""
         given = {"reason": inputs.text("reason", reason)}
-        if not self._now()[2]["stopped"]:
-            return {"id": None, "lifted": [], "restarted": []}
-        return self._record("resume", given)
+        with self._journal.transaction(write=True) as journal:
+            if not journal.state()["stopped"]:
+                return {"id": None, "lifted": [], "restarted": []}
+            return self._append(journal, "resume", given)
 
     def void(self, id: Any, reason: str) -> dict[str, Any]:
         """Take back the last entry that stands, such as a decision at a mistyped time.
@@ -218,34 +221,7 @@ class Desk:
     def status(self) -> dict[str, Any]:
         """The book, the policy and its validation, and how near each limit and trigger is."""
         with self._journal.transaction() as journal:
-            (terms, live, state), refusals = self._current(journal), journal.count("refusal")
-            voids = journal.count("void")
-        near, counts = triggers(terms, live, state), state["counts"]
-        return {
-            "format": FORMAT,
-            "calendar": terms.calendar.name,
-            **{key: state[key] for key in ("time", "spot", "volatility", "pnl")},
-            "position": state["expected"],
-            "stopped": bool(state["stopped"]),
-            "stopped_by": state["stopped"],
-            "decisions": counts.get("decisions", 0),
-            "fallbacks": counts.get("fallback", 0),
-            "not_finite": counts.get("not_finite", 0),
-            "refusals": refusals,
-            "voided": voids,
-            "book": [
-                {key: value for key, value in leg.items() if key != "skew"}
-                | {"volatility": leg["skew"] * state["volatility"]}
-                for leg in state["legs"]
-            ],
-            "future_expiry": state["expiry"],
-            "policy": state["policy"],
-            "range": {name: list(ends) for name, ends in live.envelope._asdict().items()},
-            "validation": live.validation,
-            "limits": limit_gauges(terms, state),
-            "triggers": near,
-            "refit_due": any(each["fired"] for each in near.values()),
-        }
+            return status(*self._current(journal), *map(journal.count, ("refusal", "void")))
 
     def log(self, last: int | None = None) -> dict[str, list[dict[str, Any]]]:
         """`decisions`, `refusals` and other `events`, oldest first: of all entries, or the last."""

@@ -8,7 +8,7 @@ from tailhedge.desk.accounts import account_of, traded
 from tailhedge.desk.decision import decide
 from tailhedge.desk.inputs import near, skew, tidy
 from tailhedge.desk.policy import Validated
-from tailhedge.desk.state import MAX_LEGS, PARTS, Change, Leg, State, counted
+from tailhedge.desk.state import CONTRACT, MAX_LEGS, PARTS, Change, Leg, State, counted
 from tailhedge.desk.terms import Terms
 from tailhedge.errors import InputError, SpecError
 from tailhedge.ledger import Account
@@ -46,6 +46,8 @@ def opening(terms: Terms, spec: dict[str, Any], inputs: Inputs) -> State:
 
 def add(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
     after = _with_legs(terms, state, inputs["legs"], "legs")
+    if inputs.get("matched"):  # The first release marked every new leg apart, and replays so.
+        after["legs"] = _matched(after["legs"], inputs["legs"])
     names = after["names"][len(state["names"]) :]
     if state["started"]:
         prices = {name: leg.get("price") for name, leg in zip(names, inputs["legs"], strict=True)}
@@ -145,11 +147,24 @@ def _with_legs(terms: Terms, state: State, tables: list[Inputs], key: str) -> St
             if name in names:
                 raise SpecError("name", f"another leg is named {name!r}; give each its own")
             ratio = skew("volatility", table.get("volatility", market), market)
-        terms_of_leg = {k: table[k] for k in ("type", "strike", "expiry", "quantity", "multiplier")}
+        terms_of_leg = {k: table[k] for k in (*CONTRACT, "quantity", "multiplier")}
         legs.append(Leg(name=name, **terms_of_leg, skew=ratio))  # type: ignore[typeddict-item]
         names.append(name)
     life = terms.calendar.close(max(leg["expiry"] for leg in legs)) - terms.clock(state["time"])
     return {**state, "legs": legs, "names": names, "strike": legs[0]["strike"], "life": life}
+
+
+def _matched(legs: list[Leg], tables: list[Inputs]) -> list[Leg]:
+    """The last legs are from `tables`. At two volatilities, a closed position would have greeks."""
+    first: dict[tuple[Any, ...], Leg] = {}
+    matched, open_to_it = [], [False] * (len(legs) - len(tables))
+    open_to_it += ["volatility" not in table for table in tables]
+    for leg, may_follow in zip(legs, open_to_it, strict=True):
+        leader = first.setdefault(tuple(leg[key] for key in CONTRACT), leg)
+        if may_follow and leader is not leg:
+            leg = {**leg, "skew": leader["skew"], "follows": leader["name"]}
+        matched.append(leg)
+    return matched
 
 
 def _booked(state: State, account: Account, further_cost: float = 0.0) -> State:

@@ -43,7 +43,9 @@ def write_csv(records: Iterable[dict[str, Any]], file: BinaryIO) -> None:
         cells = dict(_cells(each))
         other = {key: cells.pop(key) for key in list(cells) if key not in _COLUMNS}
         other = {key: value for key, value in other.items() if value or value == 0}
-        other.pop("repeat", None)
+        for flag in ("repeat", "future_expired"):
+            if not other.get(flag):
+                other.pop(flag, None)
         cells["other"] = json.dumps(other) if other else ""
         writer.writerow({key: _inert(value) for key, value in cells.items()})
     text.detach()

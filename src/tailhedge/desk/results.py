@@ -39,6 +39,8 @@ class Decision:
     """What each leg that has just expired paid, by name."""
     policy: str
     """The hash of the policy in use."""
+    future_expired: bool = False
+    """If so, what is held settles by itself, and `trade` is no order."""
 
     @classmethod
     def of(cls, id: int | None, inputs: Any, outputs: Any, repeat: bool = False) -> "Decision":

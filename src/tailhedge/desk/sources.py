@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tailhedge.backtesting.checks import check_timing
 from tailhedge.compute.streams import Stream
 from tailhedge.desk.scenarios import quoted
 from tailhedge.desk.spec import DeskHistory, DeskSpec
@@ -72,10 +73,9 @@ class Source:
 def _split(
     history: DeskHistory, schedule: Schedule, today: str, fitted_to: str | None
 ) -> tuple[Timeline, Timeline]:
-    try:
+    with under("history"):
         line = Timeline.read(history, schedule.steps_per_year)
-    except SpecError as error:
-        raise SpecError(f"history.{error.key.removeprefix('history.')}", error.problem) from None
+        check_timing(line)
     if len(np.unique(line.times.astype("M8[D]"))) < len(line):
         raise SpecError("history.prices", "a desk needs daily bars, and these are shorter")
     line = line[: line.first_from(dt.date.fromisoformat(today))]

@@ -1,10 +1,12 @@
 """All that a desk carries from one journal entry to the next, as it is stored."""
 
-from typing import Any, TypedDict
+from typing import Any, Final, NotRequired, TypedDict
 
 MAX_LEGS = 1000
 PARTS = ("delta", "gamma", "vega", "theta", "costs", "new_trades")
 """What a day's P&L is split into."""
+CONTRACT: Final = "type", "strike", "expiry"
+"""Legs that agree in these are trades in one option."""
 
 
 class Leg(TypedDict):
@@ -16,6 +18,8 @@ class Leg(TypedDict):
     multiplier: float
     skew: float
     """Its volatility over the market's."""
+    follows: NotRequired[str]
+    """The name of an earlier leg in the same option, whose volatility it shares."""
 
 
 class State(TypedDict):

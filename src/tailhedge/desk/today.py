@@ -58,11 +58,8 @@ def settlement_price(terms: Terms, state: State, inputs: dict[str, Any], expiry:
 
 def mark(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> Marked:
     legs, expiries = state["legs"], marking.expiry_clocks(terms, state)
-    alive, skews, basis = (
-        expiries > clock,
-        _skews(legs, inputs),
-        _basis(terms, state, inputs, clock),
-    )
+    alive, skews = expiries > clock, _skews(state, inputs)
+    basis = _basis(terms, state, inputs, clock)
     quotes = {
         "spot": np.array([state["spot"], inputs["spot"], inputs["spot"]]),
         "volatility": np.array([state["volatility"], state["volatility"], inputs["volatility"]]),
@@ -102,17 +99,23 @@ def _arrivals(state: State, legs: Exposure) -> tuple[np.ndarray, float]:
     return total, gain
 
 
-def _skews(legs: list[Leg], inputs: dict[str, Any]) -> np.ndarray:
+def _skews(state: State, inputs: dict[str, Any]) -> np.ndarray:
     """A leg with no volatility of its own today keeps its ratio to the market's."""
+    legs = state["legs"]
     skews = np.array([leg["skew"] for leg in legs], float)[:, None].repeat(3, axis=1)
     if "leg_volatilities" not in inputs:
         return skews
-    rows = {leg["name"]: row for row, leg in enumerate(legs)}
+    leaders = {leg["name"]: leg.get("follows", leg["name"]) for leg in legs}
+    given = {}
     for name, volatility in inputs["leg_volatilities"].items():
-        if name not in rows:
-            hint = suggest(name, list(rows)[:50]) if rows else "all have settled"
+        if name in leaders:
+            given[name] = skew(f"leg_volatilities.{name}", volatility, inputs["volatility"])
+        elif name not in state["names"]:  # A feed may go on quoting a leg that has settled.
+            hint = suggest(name, list(leaders)[:50]) if legs else "all have settled"
             raise SpecError("leg_volatilities", f"the book has no live leg {name[:60]!r}; {hint}")
-        skews[rows[name], -1] = skew(f"leg_volatilities.{name}", volatility, inputs["volatility"])
+    shared = {leaders[name]: ratio for name, ratio in given.items()}
+    for row, (name, leader) in enumerate(leaders.items()):
+        skews[row, -1] = given.get(name, shared.get(leader, skews[row, -1]))
     return skews
 
 

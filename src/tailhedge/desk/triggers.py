@@ -1,4 +1,4 @@
-"""When a refit is due, and how near each trigger and limit is."""
+"""When a refit is due, and how near each trigger is."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ import numpy as np
 from tailhedge.desk.policy import Validated
 from tailhedge.desk.state import State
 from tailhedge.desk.terms import Terms
-from tailhedge.limits import Watch
 
 
 def error_ratio(errors: Any, variances: Any, floor: float) -> Any:
@@ -39,21 +38,4 @@ def triggers(terms: Terms, live: Validated, state: State) -> dict[str, dict[str,
     }
     found["hedging_error"] |= {"days": len(days), "days_needed": terms.error_days}
     found["hedging_error"]["fired"] &= len(days) >= terms.error_days
-    return found
-
-
-def limit_gauges(terms: Terms, state: State) -> dict[str, dict[str, Any]]:
-    """For each limit that is set: where the desk stands, and how often the limit has bound."""
-    limits, watch = terms.limits, Watch(False, state["loss_start"], state["day_start"])
-    gauges = {
-        "max_position": (abs(state["expected"]), limits.max_position),
-        "max_trade": (abs(state["trade"]), limits.max_trade),
-        **limits.losses(watch, state["pnl"]),
-    }
-    found = {}
-    for name, (value, given) in gauges.items():
-        if given is not None:
-            value, limit = max(value, 0.0), float(np.ravel(given)[0])
-            used, bound = value / limit if limit else None, state["counts"].get(name, 0)
-            found[name] = {"value": value, "limit": limit, "used": used, "bound": bound}
     return found
