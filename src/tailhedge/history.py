@@ -6,6 +6,7 @@ import datetime
 import importlib
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -19,15 +20,17 @@ from tailhedge.spec.part import Part
 if TYPE_CHECKING:
     from tailhedge.data import Prices
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
-def _not_a_number(value: Any) -> Any:
+
+def _dated(value: Any) -> Any:
     # Pydantic would take a year or a step number for seconds since 1970.
-    if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
-        raise ValueError("should be a date, such as 2025-03-21")
+    if isinstance(value, int | float) or (isinstance(value, str) and not _ISO.match(value)):
+        raise ValueError("should be a valid date, such as 2025-03-21")
     return value
 
 
-Day = Annotated[datetime.date, BeforeValidator(_not_a_number)]
+Day = Annotated[datetime.date, BeforeValidator(_dated)]
 
 
 class History(Part):

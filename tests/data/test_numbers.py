@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from tailhedge.data import read_prices
 from tailhedge.data.numbers import parse_numbers
 from tailhedge.errors import InputError
 
@@ -75,3 +76,11 @@ def test_an_ambiguous_mark_needs_the_option(read, rows, point, comma):
 def test_one_close_with_the_other_mark_is_refused(read):
     with pytest.raises(InputError, match="line 4: '11,5'"):
         read("Date;Close\n2031-03-12;10.5\n2031-03-13;10.75\n2031-03-14;11,5")
+
+
+def test_the_largest_float_is_no_price(tmp_path):
+    (tmp_path / "p.csv").write_text(
+        "date,close\n2024-01-02,-3\n2024-01-03,1.7976931348623157e308\n2024-01-04,5\n"
+    )
+    with pytest.raises(InputError, match=r"line 3.*not a number"):
+        read_prices(tmp_path / "p.csv")

@@ -119,8 +119,8 @@ def test_a_spec_names_its_book_beside_itself(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"book.0.expiry": 21}, "book.0.expiry: should be a date"),
-        ({"history.test_start": 0}, "history.test_start: should be a date"),
+        ({"book.0.expiry": 21}, "book.0.expiry: should be a valid date"),
+        ({"history.test_start": 0}, "history.test_start: should be a valid date"),
         ({"book.1.expiry": "2026-06-19"}, "book.1.expiry: XNYS is closed.*2026-06-18"),
         ({"book.0.expiry": "2026-04-13"}, "book.0.expiry: 2026-04-13 has closed"),
         ({"book.0.type": "barrier"}, "book.0.type"),

@@ -13,6 +13,8 @@ from tailhedge.data.table import Table
 from tailhedge.data.wording import option
 from tailhedge.errors import InputError
 
+_LARGEST = 1e100
+"""Beyond this is infinity, or the largest float that some feeds write for "no value"."""
 _OTHER = {".": ",", ",": "."}
 _POWERS = {"": 0, "%": 0, "k": 3, "m": 6, "b": 9}
 _SIGNS = str.maketrans(
@@ -42,8 +44,8 @@ def parse_numbers(column: Column, mark: str = ".") -> NDArray[np.float64]:
         values = column.cast(pa.float64(), safe=False).to_numpy()
     else:
         return np.full(len(column), np.nan)
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+    endless = abs(values) > _LARGEST
+    return np.where(endless, np.nan, values) if endless.any() else values
 
 
 def _parse_text(text: pa.Array, mark: str) -> NDArray[np.float64]:
