@@ -9,6 +9,7 @@ import tailhedge as th
 from tailhedge.desk import opening
 
 QUOTES = "--spot", 5000, "--volatility", 0.18, "--position"
+SALE = "--strike=4800", "--expiry=2026-06-18", "--quantity=-1"
 
 
 @pytest.fixture
@@ -82,6 +83,8 @@ def test_no_one_is_told_to_trade_an_expired_future(run):
         (("resume", "--reason", " "), "reason: say why"),
         (("add",), "either --file"),
         (("add", "--type", "call"), "strike: this key is required"),
+        (("add", "--type=put", *SALE, "--price=23000"), "23,000 is over its strike"),
+        (("add", "--type=call", *SALE, "--price=23000"), "before the multiplier"),
         (("roll", "--expiry", "2026-05-15"), "after the present future's"),
         (("roll", "--expiry", "2026-09-19"), "XNYS is closed"),
     ],

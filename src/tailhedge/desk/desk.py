@@ -136,7 +136,7 @@ class Desk:
         """
         from tailhedge.desk.legs import DatedOption
 
-        shared, options = self.multiplier, []
+        shared, spot, options = self.multiplier, self._now()[2]["spot"], []
         for index, leg in enumerate(legs):
             with under(f"legs.{index}"):
                 if isinstance(leg, Mapping):
@@ -145,6 +145,7 @@ class Desk:
                     leg = DatedOption.from_table({"multiplier": shared, **leg})
                 if not isinstance(leg, DatedOption):
                     raise SpecError("", "give a list of tailhedge.DatedOption, or of mappings")
+                inputs.check_premium(leg.type, leg.price, leg.strike, spot)
             options.append(leg)
         given = {"legs": plain([leg.to_table() for leg in options]), "matched": True}
         return self._record("add", given, max((x.expiry for x in options), default=None))

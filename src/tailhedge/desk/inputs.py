@@ -61,6 +61,15 @@ def skew(key: str, volatility: float, market: float) -> float:
     return near(key, volatility, market, "the market's volatility", factor=15) / market
 
 
+def check_premium(kind: str, price: float | None, strike: float, spot: float) -> None:
+    """Sold at a whole contract's price, a leg would show a gain that hid any loss from a limit."""
+    what, most = ("its strike", strike) if kind == "put" else ("the last spot", spot)
+    if price is not None and price > 1.25 * most:
+        raise SpecError(
+            "price", f"{price:,.12g} is over {what}, {most:,.12g}; give it before the multiplier"
+        )
+
+
 def day(key: str, value: Any) -> str:
     try:
         return str(parse_time(value).date())
