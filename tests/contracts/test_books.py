@@ -1,5 +1,6 @@
 """Several legs together."""
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +8,9 @@ import pytest
 
 import tailhedge as th
 from tailhedge.cli.init import EXAMPLES
+from tailhedge.hedging.barrier_stack import BarrierStack
 from tailhedge.hedging.premium import dealt
+from tailhedge.hedging.stacks import Stack
 
 
 def test_a_10_day_and_a_60_day_call_each_pay_as_they_would_alone(mark, lognormal):
@@ -51,6 +54,56 @@ def test_hundreds_of_legs_are_marked_at_the_sum_of_their_values(mark, lognormal,
     np.testing.assert_allclose(
         marks.delta[:, 0], -(each.delta * (steps < expiries)) @ sizes, atol=2e-3
     )
+
+
+def barriers(count):
+    generator, book = np.random.default_rng(count), []
+    for index in range(count):
+        side, (strike, gap) = index % 2 * 2 - 1, generator.integers([92, 1], [108, 9])
+        terms = {
+            "barrier": 100 + side * gap,
+            "direction": "up" if side > 0 else "down",
+            "knock": generator.choice(["in", "out"]),
+            "quantity": generator.normal(),
+            "expiry": index % 12 + 1,
+        }
+        book.append(th.Barrier(strike, generator.choice(["call", "put"]), **terms))
+    return book
+
+
+def test_many_barriers_are_read_from_a_grid_as_their_formulas_mark_them(marker_of, lognormal):
+    marker, prices = marker_of(barriers(24)), lognormal(256, 12).astype(np.float32)
+    (stack,) = marker.book.stacks
+    assert isinstance(stack, BarrierStack)
+    one_by_one = eqx.tree_at(lambda m: m.book.stacks, marker, (Stack(stack.holdings),))
+    prices[0, 9:] *= 0.5  # which leaves the grid
+    # On the barriers, which touches them, and a hair short of them.
+    prices[1:18, 3:6] = np.arange(92, 109)[:, None]
+    prices[18:35, 1:6] = np.nextafter(np.arange(92, 109, dtype=np.float32), 100)[:, None]
+    ours, right = marker({"spot": prices}), one_by_one({"spot": prices})
+    for name in ("book_pnl", "delta", "gamma", "gamma_shape", "vanna_shape", "state"):
+        expected = getattr(right, name)
+        np.testing.assert_allclose(getattr(ours, name), expected, atol=5e-5 * abs(expected).max())
+
+
+def test_a_stack_does_not_write_its_memory_leg_by_leg(marker_of):
+    """The compiler then copies all of it for each leg, and time grows with their square."""
+    marker = marker_of([th.Asian(90 + n, quantity=1) for n in range(21)])
+    state, date = {"spot": jnp.ones(8)}, jax.tree.map(lambda x: x[3], marker.dates)
+    program = jax.make_jaxpr(lambda: marker.mark(marker.start(state), date, state))()
+    loops = [step for step in program.eqns if step.primitive.name == "while"]
+    assert loops
+    assert all(out.aval.shape != (21, 8) for loop in loops for out in loop.outvars)
+
+
+def test_legs_on_several_assets_each_add_to_their_own(mark):
+    market = th.GBM(spot=[100, 50], volatility=[0.2, 0.4], asset_correlation=0.5)
+    terms = [(0, 98, 2), (1, 51, -1), (1, 48, 3)]
+    book = [th.Call(strike, quantity=size, asset=asset) for asset, strike, size in terms]
+    marks = mark([*book, th.Put(50, quantity=1, asset=1)], np.full((4, 3, 2), [101, 49]), market)
+    first = th.black_scholes(101, 98, 0.2, 1 / 252).delta * 2
+    others = th.black_scholes(49, [51, 48, 50], 0.4, 1 / 252, option=["call", "call", "put"])
+    assert marks.delta[1, :, 0] == pytest.approx([-first, -others.delta @ [-1, 3, 1]], abs=1e-4)
 
 
 def test_the_program_does_not_grow_with_the_book(marker_of):

@@ -25,13 +25,13 @@ class Knocked(FormulaLeg):
         return jnp.zeros_like(spot)
 
     def remember(self, memory: Array, now: Conditions) -> Array:
-        return jnp.where(self._touches(now.spot), 1, memory)
+        return jnp.where(self.touches(now.spot), 1, memory)
 
     def features(self, memory: Array, now: Conditions) -> list[Array]:
         return [memory]
 
     def valuer(self, setting: Setting) -> Valuer | None:
-        if self._touches(setting.opening.spot):
+        if self.touches(setting.opening.spot):
             raise SpecError(
                 "barrier",
                 f"with direction = '{self.direction}', {self.barrier:g} is already touched by the "
@@ -39,13 +39,16 @@ class Knocked(FormulaLeg):
             )
         return self
 
-    def _touches(self, spot: Any) -> Any:
+    def touches(self, spot: Any) -> Any:
         return sign_of(self.direction) * (spot - self.barrier) >= 0
 
     def _surviving(self, level: Any, now: Conditions, in_shares: bool = False) -> Array:
-        # Past the barrier the formula overflows, and its result is not used.
-        now = now._replace(spot=jnp.where(self._touches(now.spot), self.barrier, now.spot))
-        return surviving(sign_of(self.direction), self.barrier, level, now, in_shares)
+        # The formula runs on for a step past the barrier, so that a grid of it has no kink there.
+        # Further out it overflows, and its result is not used.
+        side = sign_of(self.direction)
+        beyond = self.touches(now.spot * jnp.exp(-side * now.volatility * now.dt**0.5))
+        now = now._replace(spot=jnp.where(beyond, self.barrier, now.spot))
+        return surviving(side, self.barrier, level, now, in_shares)
 
 
 class OneTouch(Knocked):
@@ -85,7 +88,7 @@ class Barrier(Knocked):
             return sign * (now.forward * shares - self.strike * cash)
 
         # It pays between the strike and the barrier, or else on the strike's far side.
-        far = ending_past(jnp.where(self._touches(self.strike), self.barrier, self.strike))
+        far = ending_past(jnp.where(self.touches(self.strike), self.barrier, self.strike))
         out = (1 - memory) * jnp.where(sign == side, ending_past(self.barrier) - far, far)
         whole = black(sign, now.forward, self.strike, now.spread)
         return now.discount * _knocked(self.knock, whole, out)

@@ -93,7 +93,7 @@ class QuotedBook(eqx.Module):
 
     def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure, Any]:
         quotes = {**today.state, "volatility": today.state["volatility"] * self.skews}
-        legs = self.holding.mark((), today._replace(state=quotes))[1]
+        legs = self.holding.exposure((), today._replace(state=quotes))
         legs = Exposure(*(each.reshape(legs.value.shape) for each in legs))
         sums = [each.sum(axis=0, keepdims=True) for each in legs]
         total = Exposure(sums[0][0], sums[1][0], *sums[2:])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -49,32 +50,34 @@ class Holding(eqx.Module):
     def first_memory(self, today: Today, steps: int) -> Any:
         return self.leg.first_memory(today.conditions(self.weights, self.expiry).spot, steps)
 
-    def mark(self, memory: Any, today: Today) -> tuple[Any, Exposure]:
+    def remember(self, memory: Any, today: Today) -> Any:
+        return self.leg.remember(memory, today.conditions(self.weights, self.expiry))
+
+    def paid(self, memory: Any, today: Today) -> Array:
+        """Here and below, `memory` already holds today's price."""
+        unit = self.leg.settle(memory, today.conditions(self.weights, self.expiry))
+        return namespace(today.state).where(today.step == self.expiry, self._size * unit, 0)
+
+    def exposure(self, memory: Any, today: Today) -> Exposure:
+        """A leg on one asset has that asset's row only."""
         xp = namespace(today.state)
         now = today.conditions(self.weights, self.expiry)
-        memory = self.leg.remember(memory, now)
-        size, alive = self.leg.quantity * self.leg.multiplier, today.step < self.expiry
-        paid = xp.where(today.step == self.expiry, size * self.leg.settle(memory, now), 0)
         now = today.markable(now, self.leg.exact, isinstance(self.valuer, Struck))
         greeks = self.valuer.greeks(memory, now)
 
         def held(values: Any) -> Array:
-            return xp.where(alive, size * values, xp.zeros_like(now.spot))
+            return xp.where(today.step < self.expiry, self._size * values, xp.zeros_like(now.spot))
 
-        assets, vega = today.market.assets, held(greeks.vega)
-        if assets > 1 and np.ndim(self.weights):
+        vega = held(greeks.vega)
+        if today.market.assets > 1 and np.ndim(self.weights):
             weights = self.weights[:, None]
             by_spot, by_volatility = today.volatility_slopes(self.weights, now)
             delta, vega = weights * held(greeks.delta) + by_spot * vega, by_volatility * vega
         else:
-            weights = (
-                np.ones((1, 1))
-                if assets == 1
-                else 1.0 * (np.arange(assets)[:, None] == self.weights)
-            )
+            weights = np.ones((1, 1))
             delta, vega = weights * held(greeks.delta), weights * vega
-        exposure = Exposure(
-            paid=paid,
+        return Exposure(
+            paid=self.paid(memory, today),
             value=held(greeks.value),
             delta=delta,
             gamma=weights**2 * held(greeks.gamma),
@@ -82,12 +85,22 @@ class Holding(eqx.Module):
             gamma_shape=weights * held(greeks.gamma * now.spot * now.spread * _ROOT_TWO_PI),
             vanna_shape=weights * held(greeks.vanna * now.volatility),
         )
-        return memory, exposure
+
+    def add_to(self, total: Exposure, memory: Any, today: Today) -> Exposure:
+        own = self.exposure(memory, today)
+        if len(own.delta) == len(total.delta):
+            return jax.tree.map(jnp.add, total, own)
+        asset = jnp.asarray(self.weights).astype(int)
+        return jax.tree.map(lambda x, y: x.at[asset].add(y[0]) if y.ndim > 1 else x + y, total, own)
 
     def features(self, memory: Any, today: Today) -> list[Array]:
         now = today.markable(today.conditions(self.weights, self.expiry), self.leg.exact)
         xp, alive = namespace(today.state), today.step < self.expiry
         return [xp.where(alive, row, 0 * now.spot) for row in self.leg.features(memory, now)]
+
+    @property
+    def _size(self) -> Any:
+        return self.leg.quantity * self.leg.multiplier
 
 
 def holding_of(

@@ -81,8 +81,9 @@ def _scaled_pdf(exponent: Array, x: Array) -> Array:
 def _scaled_cdf(exponent: Array, x: Array) -> Array:
     """exp(exponent) N(x), whose factors overflow and vanish when carry dwarfs volatility."""
     far, inverse = x < _FAR_TAIL, 1 / (x * x)
-    mills = -(1 - inverse * (1 - 3 * inverse * (1 - 5 * inverse))) / x
-    return jnp.where(far, _scaled_pdf(exponent, x) * mills, jnp.exp(exponent) * tail_cdf(x))
+    series = _scaled_pdf(exponent, x) * (1 - inverse * (1 - 3 * inverse * (1 - 5 * inverse)))
+    # The compiler keeps a quotient, where it would work anything else out again for each greek.
+    return jnp.where(far, series, jnp.exp(exponent) * tail_cdf(x)) / jnp.where(far, -x, 1)
 
 
 @_scaled_cdf.defjvp

@@ -67,7 +67,10 @@ def differentiate(value: Callable[[Conditions], Array], now: Conditions) -> Gree
     def with_delta(now: Conditions) -> tuple[Array, Array]:
         return sensitivity(value, now, "spot")
 
-    # The compiler merges what the two passes have in common.
-    (price, delta), (_, gamma) = sensitivity(with_delta, now, "spot")
-    vega, vanna = sensitivity(with_delta, now, "volatility")[1]
+    def with_gamma(now: Conditions) -> tuple[Array, Array, Array]:
+        first, second = sensitivity(with_delta, now, "spot")
+        return *first, second[1]
+
+    # One nested pass: inside a loop, the compiler does not merge what two have in common.
+    (price, delta, gamma), (vega, vanna, _) = sensitivity(with_gamma, now, "volatility")
     return Greeks(price, delta, gamma, vega, vanna)
