@@ -12,17 +12,18 @@ from scipy.signal import lfilter
 
 import tailhedge as th
 from tailhedge.agent.dataset import Dataset
+from tailhedge.data.wording import count
 from tailhedge.spec.files import parse_overrides, to_toml
 
 COST = 0.00002
-PEER_STEPS = 12_000
+PEER_STEPS = 6_000
 SEEDS = 10
 
 
-def ar1_bars(count: int, coefficient: float = 0.3, seed: int = 0) -> pd.DataFrame:
-    shocks = np.random.default_rng(seed).normal(0, 0.001, count)
+def ar1_bars(size: int, coefficient: float = 0.3, seed: int = 0) -> pd.DataFrame:
+    shocks = np.random.default_rng(seed).normal(0, 0.001, size)
     close = 100 * np.exp(lfilter([1], [1, -coefficient], shocks).cumsum())
-    times = pd.date_range("2020-01-01", periods=count, freq="min", name="time")
+    times = pd.date_range("2020-01-01", periods=size, freq="min", name="time")
     return pd.DataFrame({"close": close}, times)
 
 
@@ -49,10 +50,11 @@ def speed(spec: th.AgentSpec, folder: Path, peers: str) -> None:
         "steps": PEER_STEPS,
     }
     rival = peer(peers, "sb3_dqn.py", job).json
-    theirs = rival["steps_per_second"]
-    table("", "steps a second", "ratio", "compiling")
-    row(f"stable-baselines3 {rival['version']}", f"{theirs:,.0f}", "", "")
-    row("tailhedge", f"{ours:,.0f}", f"{ours / theirs:.1f}x", f"{runs[0].seconds['compile']:.1f} s")
+    table("", "steps a second", "tailhedge's lead")
+    row(f"tailhedge, after {runs[0].seconds['compile']:.1f} s of compiling", f"{ours:,.0f}", "")
+    for width, theirs in rival["steps_per_second"].items():
+        name = f"stable-baselines3 {rival['version']}, {count(int(width), 'environment')}"
+        row(name, f"{theirs:,.0f}", f"{ours / theirs:.1f}x")
 
 
 def sweep(spec: th.AgentSpec, folder: Path, peers: str) -> None:
@@ -77,9 +79,9 @@ def sweep(spec: th.AgentSpec, folder: Path, peers: str) -> None:
 
 def memory(spec: th.AgentSpec, folder: Path, peers: str) -> None:
     table("bars in a CSV file", "cold command", "peak memory")
-    for count in (60_000, 1_000_000):
-        cold = command("agent", "train", *saved(spec, ar1_bars(count), folder))
-        row(f"{count:,}", f"{cold.seconds:.1f} s", f"{cold.megabytes:.0f} MB")
+    for size in (60_000, 1_000_000):
+        cold = command("agent", "train", *saved(spec, ar1_bars(size), folder))
+        row(f"{size:,}", f"{cold.seconds:.1f} s", f"{cold.megabytes:.0f} MB")
 
 
 def learning(spec: th.AgentSpec, folder: Path, peers: str) -> None:

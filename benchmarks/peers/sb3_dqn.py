@@ -38,18 +38,17 @@ class Trading(gymnasium.Env):
         return self.observe(), reward, False, self.row == self.stop, {}
 
 
-def steps_per_second(tape, settings, threads):
+def steps_per_second(tape, settings, threads, width):
     torch.set_num_threads(threads)
     agent, scale = settings["agent"], settings["reward_scale"]
     problem = tape["features"], tape["moves"] / scale, settings["cost"] / scale, agent["episode"]
-    # One step of each environment, then one update.
-    environments = DummyVecEnv([lambda: Trading(*problem)] * agent["steps_per_update"])
+    environments = DummyVecEnv([lambda: Trading(*problem)] * width)
     model = stable_baselines3.DQN(
         "MlpPolicy",
         environments,
         policy_kwargs={"net_arch": agent["hidden"]},
         batch_size=agent["batch"],
-        train_freq=1,
+        train_freq=agent["steps_per_update"] // width,
         gradient_steps=1,
         learning_starts=0,
         buffer_size=agent["replay"],
@@ -71,5 +70,9 @@ if __name__ == "__main__":
     settings = json.loads(sys.argv[1])
     tape = dict(np.load(settings["tape"]))
     counts = sorted({1, torch.get_num_threads()})
-    speed = max(steps_per_second(tape, settings, threads) for threads in counts)
-    print(json.dumps({"version": stable_baselines3.__version__, "steps_per_second": speed}))
+    # One environment is the library's default; one for each step of an update is its fastest.
+    speeds = {
+        width: max(steps_per_second(tape, settings, threads, width) for threads in counts)
+        for width in (1, settings["agent"]["steps_per_update"])
+    }
+    print(json.dumps({"version": stable_baselines3.__version__, "steps_per_second": speeds}))
