@@ -42,6 +42,10 @@ def moves(ar1):
     return np.diff(np.log(ar1()["close"]))[ROWS]
 
 
+def targets(bellman, env, online, target, steps):
+    return bellman.targets(env.sizing, online, target, steps, env.tape.features[steps.row + 1])
+
+
 def constant(*values):
     """A network that gives these values whatever it sees."""
     return QNetwork((Layer(np.zeros((3, 9), "f"), np.array(values, "f")),), dueling=False)
@@ -66,7 +70,7 @@ def test_the_penalty_lowers_the_td_target_and_its_gradient_lowers_q_of_hold(take
 
     @compiled
     def descend(env, steps):
-        batch = bellman.batch(env, network, network, steps)
+        batch = Batch.of(env, steps, targets(bellman, env, network, network, steps))
         slope = jax.grad(bellman.loss)(network, batch)
         moved = jax.tree.map(lambda weight, change: weight - 0.01 * change, network, slope)
         return batch.target, moved(batch.observation).mean(axis=1)
@@ -102,13 +106,13 @@ def test_the_target_is_ten_after_a_time_out_and_one_at_a_true_end():
 def test_the_bellman_maximum_is_over_allowed_actions(take, double, next_value):
     env, steps = take(BUY, 0)
     bellman = Bellman.of(th.Agent(double=double, discount=0.5), 1.0)
-    batch = compiled(Bellman.batch)(bellman, env, constant(5, 9, 4), constant(2, 100, 3), steps)
-    np.testing.assert_allclose(batch.target, steps.reward + 0.5 * next_value)
+    found = compiled(targets)(bellman, env, constant(5, 9, 4), constant(2, 100, 3), steps)
+    np.testing.assert_allclose(found, steps.reward + 0.5 * next_value)
 
 
 @pytest.mark.parametrize(("name", "loss"), [("huber", 2.5), ("squared", 4.5)])
 def test_the_loss_is_of_the_action_taken(name, loss):
-    batch = Batch(np.zeros((9, 1), "f"), np.array([SELL]), np.array([4.0]))
+    batch = Batch(np.zeros((1, 8), "f"), np.zeros((1, 1), "f"), np.array([SELL]), np.array([4.0]))
     assert (
         compiled(Bellman.loss)(Bellman.of(th.Agent(loss=name), 1), constant(9, 9, 1), batch) == loss
     )

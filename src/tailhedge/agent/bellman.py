@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from tailhedge.agent.actions import ACTIONS, best, chosen
+from tailhedge.agent.actions import ACTIONS, Sizing, best, chosen
 from tailhedge.agent.environment import Environment, State, count_inputs, observe, own_inputs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.spec import Agent
@@ -50,9 +50,20 @@ class Transition(NamedTuple):
 
 
 class Batch(NamedTuple):
-    observation: Any
+    """One row for each step."""
+
+    features: Any
+    own: Any
     action: Any
     target: Any
+
+    @classmethod
+    def of(cls, env: Environment, steps: Transition, targets: Array) -> Self:
+        return cls(env.tape.features[steps.row], steps.own.T, steps.action, targets)
+
+    @property
+    def observation(self) -> Array:
+        return observe(self.features, self.own.T)
 
 
 def td_target(reward: Any, discount: Any, next_value: Any, ended: Any) -> Array:
@@ -71,15 +82,15 @@ class Bellman(eqx.Module):
     def of(cls, agent: Agent, scale: float) -> Self:
         return cls(agent.discount, scale, agent.double, agent.loss)
 
-    def batch(
-        self, env: Environment, online: QNetwork, target: QNetwork, steps: Transition
-    ) -> Batch:
-        seen_next = observe(env.tape.features[steps.row + 1], steps.next_own)
+    def targets(
+        self, sizing: Sizing, online: QNetwork, target: QNetwork, steps: Transition, features: Any
+    ) -> Array:
+        """`features` are those of the bars that the steps lead to."""
+        seen_next = observe(features, steps.next_own)
         values = target(seen_next)
         ranking = online(seen_next) if self.double else values
-        next_value = chosen(values, best(ranking, env.sizing.allowed(steps.next_position)))
-        targets = td_target(steps.reward / self.scale, self.discount, next_value, steps.ended)
-        return Batch(observe(env.tape.features[steps.row], steps.own), steps.action, targets)
+        next_value = chosen(values, best(ranking, sizing.allowed(steps.next_position)))
+        return td_target(steps.reward / self.scale, self.discount, next_value, steps.ended)
 
     def losses(self, network: QNetwork, batch: Batch) -> Array:
         taken = batch.action == jnp.arange(len(ACTIONS))[:, None]

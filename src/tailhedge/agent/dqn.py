@@ -175,15 +175,15 @@ class DQN(eqx.Module):
     def sample(self, loop: Loop, index: Array, luck: Array) -> Batch:
         """A round's batches, stacked, drawn evenly from the steps remembered."""
         filled = jnp.minimum((index + 1) * self.round_steps, len(loop.replay))
-
-        def batches(rows: Array) -> Batch:
-            joined = self.bellman.batch(
-                self.env, loop.network, loop.target, Transition.unpack(rows)
-            )
-            return jax.tree.map(lambda x: jnp.stack(jnp.split(x, _GROUP, axis=-1)), joined)
-
-        drawn = loop.replay[_below(filled, luck.reshape(-1, _GROUP * self.batch))]
-        return jax.tree.map(lambda x: x.reshape(WIDTH, *x.shape[2:]), jax.lax.map(batches, drawn))
+        rows = loop.replay[_below(filled, luck.ravel())]
+        steps, setting = Transition.unpack(rows), (self.env.sizing, loop.network, loop.target)
+        # Rows are fetched whole and turned later: XLA is slow to do both in one kernel.
+        groups = _cut((rows, self.env.tape.features[steps.row + 1]), WIDTH // _GROUP)
+        targets = jax.lax.map(
+            lambda group: self.bellman.targets(*setting, Transition.unpack(group[0]), group[1]),
+            groups,
+        )
+        return _cut(Batch.of(self.env, steps, targets.ravel()), WIDTH)
 
     def learn(self, loop: Loop, index: Array, batches: Batch) -> tuple[Loop, Updates]:
         """One update for each batch."""
@@ -227,3 +227,8 @@ run_rounds = compiled(_run_rounds, **_XLA)
 def _below(count: Array, uniform: Array) -> Array:
     """Whole numbers from 0 up to `count`."""
     return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
+
+
+def _cut(tree: Any, parts: int) -> Any:
+    """Share each array's rows between `parts`, on a new leading axis."""
+    return jax.tree.map(lambda rows: rows.reshape(parts, -1, *rows.shape[1:]), tree)

@@ -1,6 +1,6 @@
 """The Q-network."""
 
-from typing import Self
+from typing import Self, cast
 
 import equinox as eqx
 import jax
@@ -13,6 +13,9 @@ from tailhedge.agent.spec import Agent
 from tailhedge.compute.arrays import matmul
 from tailhedge.compute.layers import Layer, dense_layers, forward
 
+_NARROW = len(ACTIONS) + 1
+"""Outputs of a last layer."""
+
 
 @jax.custom_vjp
 def _dense(layer: Layer, inputs: Array) -> Array:
@@ -20,13 +23,18 @@ def _dense(layer: Layer, inputs: Array) -> Array:
 
 
 def _pull_back(operands: tuple[Layer, Array], slope: Array) -> tuple[Layer, Array]:
-    layer, inputs = operands
-    change = Layer(matmul(slope, inputs.T), matmul(slope, jnp.ones(slope.shape[1])))
-    # XLA hands a product to its thread pool if the left side is transposed or has under four
-    # columns, which takes several times as long. So that side is padded and transposed first.
-    weight, slope = (jnp.pad(x, ((0, max(4 - len(x), 0)), (0, 0))) for x in (layer.weight, slope))
+    """The usual gradient, spelled so that XLA picks its quick kernels for small matrices."""
+    (weight, _), inputs = operands
+    by_bias = matmul(slope, jnp.ones(slope.shape[1]))
+    if len(slope) <= _NARROW:
+        by_weight = jnp.stack([matmul(inputs, row) for row in slope])
+        # A product is always stored, whereas plain `slope` would be worked out anew for each input.
+        stored = matmul(jnp.eye(len(slope)), slope)
+        by_input = sum(w[:, None] * s for w, s in zip(weight, stored, strict=True))
+        return Layer(by_weight, by_bias), cast(Array, by_input)
+    # A product whose left side is transposed goes to the thread pool, so transpose it first.
     flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
-    return change, matmul(flipped, slope)
+    return Layer(matmul(slope, inputs.T), by_bias), matmul(flipped, slope)
 
 
 _dense.defvjp(lambda *operands: (_dense(*operands), operands), _pull_back)

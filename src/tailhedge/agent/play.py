@@ -12,7 +12,7 @@ from tailhedge.agent.environment import Environment, Span, State
 from tailhedge.agent.network import QNetwork
 from tailhedge.compute.jit import compiled
 
-LANES = 32
+LANES = 64
 
 
 class Play(NamedTuple):

@@ -11,7 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from tailhedge.agent.actions import ACTIONS, HOLD, best
 from tailhedge.agent.audit import AgentAudit
-from tailhedge.agent.bellman import Bellman, Transition, optimiser
+from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.environment import Environment, Span, State
 from tailhedge.agent.network import QNetwork
@@ -174,7 +174,8 @@ def _follow(
     then, outcomes = env.step(state, action, span)
     signals = outcomes.of(action).signals
     reward = jnp.where(paying[:, None], env.rewards(signals), 0).sum(axis=0)
-    batch = bellman.batch(env, network, network, Transition.of(env, state, action, reward, then))
+    steps, seen = Transition.of(env, state, action, reward, then), env.tape.features[then.row]
+    batch = Batch.of(env, steps, bellman.targets(env.sizing, network, network, steps, seen))
     weights, as_network = ravel_pytree(network)
     slope = jax.grad(lambda weights: bellman.loss(as_network(weights), batch))
     gradient, adam = slope(weights), optimiser(learning_rate)
