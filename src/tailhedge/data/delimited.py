@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from clevercsv import Detector
 from numpy.typing import NDArray
 
 from tailhedge.data.cells import Column, tidy, trim
@@ -68,7 +67,12 @@ def _encoding(path: Path) -> str:
 def _separator(head: list[str]) -> str:
     lines = [line[:500].rstrip("\n").replace("\0", "") for line in head if line.strip()]
     # The header has no decimal commas to mislead, and the later lines are past any titles.
-    dialect = Detector().detect("\n".join(lines[:10] + lines[10:][-10:]), delimiters=_SEPARATORS)
+    sample = "\n".join(lines[:10] + lines[10:][-10:])
+    if set(sample).intersection(_SEPARATORS) <= {","}:
+        return ","
+    from clevercsv import Detector  # takes 0.3 s to import
+
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","
 
 
