@@ -21,6 +21,7 @@ PATH = np.array([100.0, 110.0, 99.0, 105.0])
         ("7 if max(prices) >= 110 else prices[-1]", 7),
         ("\n  sqrt(abs(-4)) ** 3\n  + exp(log(prod(prices[:2])))", 11_008),
         ("2", 2),
+        ("max(prices)  # the high\n - min(prices)  # the low", 11),
     ],
 )
 def test_formulas_worked_by_hand(formula, paid):

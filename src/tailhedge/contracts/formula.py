@@ -3,6 +3,7 @@
 import ast
 import functools
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -66,8 +67,10 @@ def evaluate(formula: str, prices: Any) -> Any:
             f"+ - * / **, single comparisons, if-else and functions, as in {_EXAMPLE}"
         )
 
+    # Joined to the next line, a comment would hide it.
+    text = " ".join(re.sub("#.*", "", formula).split())
     try:
-        paid = value(ast.parse(" ".join(formula.split()), mode="eval").body)
+        paid = value(ast.parse(text, mode="eval").body)
     except (SyntaxError, RecursionError, OverflowError):
         raise _refusal(f"cannot be read; write it like {_EXAMPLE}") from None
     if paid.ndim == 2:
