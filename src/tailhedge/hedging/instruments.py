@@ -11,7 +11,7 @@ from tailhedge.contracts.hedges import Hedge, Quote
 from tailhedge.hedging.holding import Exposure
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.today import Today, opening_state
-from tailhedge.spec.part import under
+from tailhedge.spec.part import is_builtin, under
 from tailhedge.valuation.greeks import Conditions
 
 
@@ -52,7 +52,7 @@ class Instruments(eqx.Module):
             for hedge, expiry in zip(problem.hedges, expiries, strict=True)
         )
         rates = carry[:, :1], carry[:, 1:], rent
-        return cls(problem.hedges, tuple(pricers), expiries, *rates, faint)
+        return cls(tuple(map(_bare, problem.hedges)), tuple(pricers), expiries, *rates, faint)
 
     def quotes(self, today: Today) -> list[Quote]:
         quotes = []
@@ -88,6 +88,12 @@ class Instruments(eqx.Module):
                 rows["vega_hedge"][convex] = units - rows["delta"][convex] if alone else units
         ratios = Ratios(**{name: xp.stack(row) for name, row in rows.items()})
         return ratios._replace(vega_hedge=None) if all(h.linear for h in self.hedges) else ratios
+
+
+def _bare(hedge: Hedge) -> Hedge:
+    """Without the keys that no quote reads, so that changing them does not compile again."""
+    unread = {"lot", "costs", "expiry"} & vars(hedge).keys()
+    return hedge.replace(**dict.fromkeys(unread)) if is_builtin(hedge) else hedge
 
 
 def _conditions(hedge: Hedge, expiry: float, today: Today) -> Conditions:

@@ -13,7 +13,7 @@ from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Equity, State
 from tailhedge.markets.draws import normal
-from tailhedge.markets.fields import Substeps
+from tailhedge.markets.fields import PACKED, Substeps
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, evolve, substeps_for
 from tailhedge.schedule import Schedule
@@ -23,11 +23,9 @@ from tailhedge.spec.part import CUSTOM, runtime
 _RANGE = 1e-3, 5.0
 _LOWEST = -20.0
 """The log of the least price over the first, which keeps a ruined price above zero."""
-
-
-def _grid() -> Any:
-    # A constant of the compiled program, since thousands of traced numbers are slow to pass.
-    return eqx.field(default=None, kw_only=True, static=True)
+_Prices = Annotated[tuple[Positive, ...], Field(min_length=2, max_length=500), PACKED]
+_Times = Annotated[tuple[NonNegative, ...], Field(min_length=1, max_length=500), PACKED]
+_Rows = Annotated[tuple[tuple[Volatility, ...], ...], PACKED]
 
 
 class LocalVolatility(Equity):
@@ -40,10 +38,10 @@ class LocalVolatility(Equity):
     skew: Annotated[float, Field(ge=-20, le=20)] = eqx.field(default=0.0, kw_only=True)
     smile: Annotated[float, Field(ge=0, le=1000)] = eqx.field(default=0.0, kw_only=True)
     """At x = log(price / spot), `volatility` is multiplied by exp(skew x + smile x²)."""
-    prices: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=500)] | None = _grid()
-    times: Annotated[tuple[NonNegative, ...], Field(min_length=1, max_length=500)] | None = _grid()
+    prices: _Prices | None = eqx.field(default=None, kw_only=True)
+    times: _Times | None = eqx.field(default=None, kw_only=True)
     """In years. Not needed for a grid of one row."""
-    volatilities: tuple[tuple[Volatility, ...], ...] | None = _grid()
+    volatilities: _Rows | None = eqx.field(default=None, kw_only=True)
     """A row for each time and a column for each price; linear between them, flat beyond."""
     substeps: Substeps | None = eqx.field(default=None, kw_only=True)
     """Of the simulation, from one date to the next. Default: one for each trading day."""
@@ -69,11 +67,11 @@ class LocalVolatility(Equity):
         if self.function is not None:
             found = self.function(years, prices) + xp.zeros_like(prices)
         elif self.volatilities is not None:
-            rows = np.arange(len(self.volatilities))
-            place = xp.interp(years, np.array(self.times or [0.0]), rows * 1.0)
+            axis, table, *times = jax.tree.leaves((self.prices, self.volatilities, self.times))
+            rows = np.arange(len(table))
+            place = xp.interp(years, times[0], rows * 1.0) if times else 0.0
             weights = xp.maximum(1 - abs(rows - place), 0)
-            today = (weights[:, None] * np.array(self.volatilities)).sum(axis=0)
-            found = xp.interp(prices, np.array(self.prices), today)
+            found = xp.interp(prices, axis, (weights[:, None] * table).sum(axis=0))
         else:
             x = xp.log(prices / self.spot)
             found = self.volatility * xp.exp(xp.minimum(self.skew * x + self.smile * x * x, 20))

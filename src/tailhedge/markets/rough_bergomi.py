@@ -13,7 +13,7 @@ from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
 from tailhedge.markets.base import Equity, State
 from tailhedge.markets.draws import normal
-from tailhedge.markets.fields import Correlation, Substeps, Variance, VolOfVol
+from tailhedge.markets.fields import Correlation, Variance, VolOfVol
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.stepping import by_path, history
 from tailhedge.schedule import Schedule
@@ -48,7 +48,7 @@ class RoughBergomi(Equity):
     hurst: Annotated[float, Field(gt=0, le=0.5)] = eqx.field(kw_only=True)
     vol_of_vol: VolOfVol = eqx.field(kw_only=True)
     correlation: Correlation = eqx.field(kw_only=True)
-    substeps: Substeps | None = eqx.field(default=None, kw_only=True)
+    substeps: Annotated[int, Field(gt=0, le=1000)] | None = eqx.field(default=None, kw_only=True)
     """Of the simulation, from one date to the next. Default: enough for 30 in all."""
 
     def resolved(self, schedule: Schedule) -> Self:

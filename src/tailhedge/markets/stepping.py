@@ -48,9 +48,10 @@ def evolve(
     return history(date, start, jnp.arange(steps))
 
 
-def substeps_for(given: int | None, wanted: Any) -> Any:
-    """Unless given, a traced count, so that new parameters do not compile again."""
-    return given or jnp.clip(jnp.ceil(jnp.max(wanted) - 1e-3), 1, 1000).astype(int)
+def substeps_for(given: Any, wanted: Any) -> Array:
+    """A traced count, so that new parameters do not compile again."""
+    needed = jnp.ceil(jnp.max(wanted) - 1e-3) if given is None else given
+    return jnp.clip(needed, 1, 1000).astype(int)
 
 
 def elapsed(schedule: Schedule, like: Array) -> Any:
