@@ -6,8 +6,8 @@ import pytest
 
 import tailhedge as th
 from tailhedge.compute.jit import compiled
-from tailhedge.hedging.holding import as_number
 from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.preparation import with_numbers
 
 CARRY = th.GBM(volatility=0.25, rate=0.05, dividend=0.01)
 
@@ -56,7 +56,7 @@ def unit_greeks():
     program = compiled(lambda leg, memory, now: leg.greeks(memory, now))
 
     def greeks(leg, memory, now, dtype=np.float64):
-        numbers = jax.tree.map(as_number, leg)
+        numbers = with_numbers(leg)
         memory, now = jax.tree.map(lambda x: np.resize(x, 64).astype(dtype), (memory, now))
         with jax.enable_x64(dtype == np.float64):
             return jax.device_get(program(numbers, memory, now))

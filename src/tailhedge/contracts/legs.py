@@ -13,6 +13,7 @@ from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, Count, Positive
 from tailhedge.spec.part import Part, is_builtin
 from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
+from tailhedge.valuation.regression import Sample
 
 Option = Literal["call", "put"]
 SIGNS = {"call": 1.0, "put": -1.0, "up": 1.0, "down": -1.0, "in": 1.0, "out": -1.0}
@@ -34,9 +35,8 @@ class Setting(NamedTuple):
     opening: Conditions
     steps: int
     """To the leg's expiry."""
-    sample: Callable[[int], tuple[np.ndarray, np.ndarray]]
-    """Gives that many risk-neutral training paths of the leg's underlying, and of its marking
-    volatility, each of shape (steps + 1, paths)."""
+    sample: Callable[[int], Sample]
+    """Gives that many risk-neutral training paths of the leg's underlying."""
     horizon: int
     """The steps of the whole schedule."""
 
@@ -64,6 +64,10 @@ class Leg(Part):
         if not is_builtin(cls) and own & {"settle", "remember"} and not own & {"valuer", "value"}:
             # An inherited formula would price the parent's payoff, not this one.
             cls.valuer, cls.exact = Leg.valuer, False  # type: ignore[method-assign]
+
+    @property
+    def runs_users_code(self) -> bool:
+        return not is_builtin(self)
 
     def underlying(self, assets: int) -> np.ndarray:
         """The units of each asset in the price that this leg sees as `spot`."""

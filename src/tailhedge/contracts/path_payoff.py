@@ -42,6 +42,10 @@ class PathPayoff(Leg):
                 "tailhedge.load(folder, book=[the same legs])",
             )
 
+    @property
+    def runs_users_code(self) -> bool:
+        return self.function is not None or super().runs_users_code
+
     def check_expiry(self, steps: int) -> None:
         if self.formula is not None:
             with np.errstate(all="ignore"):

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from tailhedge.compute.jit import compiled
 from tailhedge.contracts.legs import Leg, Setting
-from tailhedge.contracts.tracing import check_traceable
 from tailhedge.errors import SpecError
 from tailhedge.valuation.greeks import Conditions, Greeks
 from tailhedge.valuation.regression import Regression, fitting_paths
@@ -24,21 +23,22 @@ class Regressed(Leg):
     leg: Leg
     steps: float
     regression: Any = None
-    identity: object = eqx.field(default_factory=object, static=True)
-    """Forces a new compilation: the same function may read a variable that has since changed."""
+    identity: object = eqx.field(default=None, static=True)
+    """New for a user's code, which so compiles again: it may read a variable that has changed."""
 
     @classmethod
     def of(cls, leg: Leg, setting: Setting) -> Self:
-        check_traceable(leg, setting)
-        spots, volatilities = setting.sample(fitting_paths(setting.steps))
-        bare = cls(leg, setting.steps, quantity=leg.quantity, multiplier=leg.multiplier)
-        dates = setting.opening._replace(spot=spots, volatility=volatilities)
+        sample = setting.sample(fitting_paths(setting.steps))
+        size: Any = {"quantity": leg.quantity, "multiplier": leg.multiplier}
+        bare = cls(leg, setting.steps, identity=object() if leg.runs_users_code else None, **size)
+        dates = sample.marked._replace(spot=sample.spots)
         payoffs, features = jax.device_get(_walk(bare, dates, setting.horizon))
         if not (np.isfinite(payoffs).all() and np.isfinite(features).all()):
             raise SpecError("", "the payoff or a feature is NaN or infinite on some paths")
         # The matrices are small, and BLAS threads that wait for a busy core cost ten times more.
         with threadpool_limits(1, user_api="blas"):
-            return bare.replace(regression=Regression.fit(dates, payoffs, features))
+            regression = Regression.fit(sample, payoffs, features)
+        return bare.replace(regression=regression.lasting(setting.horizon))
 
     def first_memory(self, spot: Array, steps: int) -> tuple[Any, Summary]:
         return self.leg.first_memory(spot, steps), Summary.first(spot)
@@ -54,10 +54,14 @@ class Regressed(Leg):
         return jax.lax.cond(now.step == self.steps, paid, lambda: jnp.zeros_like(now.spot))
 
     def features(self, memory: Any, now: Conditions) -> list[Array]:
-        return [*self.leg.features(memory[0], now), *memory[1].features]
+        return [*self._own_features(memory, now), *memory[1].features]
 
     def greeks(self, memory: Any, now: Conditions) -> Greeks:
-        return self.regression.greeks(memory[1], self.leg.features(memory[0], now), now)
+        return self.regression.greeks(memory[1], self._own_features(memory, now), now)
+
+    def _own_features(self, memory: Any, now: Conditions) -> list[Array]:
+        """At the price itself, which `now` may have moved above zero."""
+        return self.leg.features(memory[0], now._replace(spot=memory[1].spot))
 
 
 @compiled

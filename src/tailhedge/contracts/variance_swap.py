@@ -1,13 +1,12 @@
 """A swap of realised variance for a fixed amount."""
 
-from typing import Annotated, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from pydantic import Field
 
 from tailhedge.contracts.legs import FormulaLeg
-from tailhedge.spec.fields import fraction_below
+from tailhedge.markets.fields import Variance
 from tailhedge.valuation.greeks import Conditions
 
 
@@ -24,9 +23,7 @@ class VarianceSwap(FormulaLeg):
     exact: ClassVar[bool] = True
     needs_positive: ClassVar[bool] = True
 
-    variance_strike: Annotated[
-        float, Field(ge=0), fraction_below(4, "write 0.04 for a volatility of 20%")
-    ] = 0.0
+    variance_strike: Variance = 0.0
 
     def first_memory(self, spot: Array, steps: int) -> Realised:
         return Realised(spot, jnp.zeros_like(spot))

@@ -13,7 +13,8 @@ from tailhedge.compute.jit import compiled
 from tailhedge.contracts.barriers import Knocked
 from tailhedge.contracts.european import European
 from tailhedge.hedging.barrier_stack import tabulated
-from tailhedge.hedging.holding import Exposure, Holding, holding_of
+from tailhedge.hedging.holding import Exposure, Holding
+from tailhedge.hedging.preparation import holding_of
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.stacks import Stack, likeness
 from tailhedge.hedging.today import Today, opening_state

@@ -1,7 +1,6 @@
 """One leg ready to mark: its value, payment and greeks on one date."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -11,16 +10,10 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
-from tailhedge.compute.jit import is_users
 from tailhedge.contracts.european import Struck
-from tailhedge.contracts.legs import SIGNS, Leg, Setting, Valuer
+from tailhedge.contracts.legs import Leg, Valuer
 from tailhedge.contracts.regressed import Regressed
-from tailhedge.contracts.tracing import check_traceable
-from tailhedge.errors import SpecError
-from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.today import Today
-from tailhedge.markets.base import State
-from tailhedge.spec.part import is_builtin
 from tailhedge.valuation.greeks import Conditions
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
@@ -61,8 +54,7 @@ class Holding(eqx.Module):
     def exposure(self, memory: Any, today: Today) -> Exposure:
         """A leg on one asset has that asset's row only."""
         xp = namespace(today.state)
-        now = today.conditions(self.weights, self.expiry)
-        now = today.markable(now, self.leg.exact, isinstance(self.valuer, Struck))
+        now = self._marked(today)
         greeks = self.valuer.greeks(memory, now)
 
         def held(values: Any) -> Array:
@@ -94,48 +86,16 @@ class Holding(eqx.Module):
         return jax.tree.map(lambda x, y: x.at[asset].add(y[0]) if y.ndim > 1 else x + y, total, own)
 
     def features(self, memory: Any, today: Today) -> list[Array]:
-        now = today.markable(today.conditions(self.weights, self.expiry), self.leg.exact)
+        now = self._marked(today)
         xp, alive = namespace(today.state), today.step < self.expiry
         return [xp.where(alive, row, 0 * now.spot) for row in self.leg.features(memory, now)]
+
+    def _marked(self, today: Today) -> Conditions:
+        regressed = today.market.reverts and isinstance(self.valuer, Regressed)
+        struck = regressed or isinstance(self.valuer, Struck)
+        now = today.conditions(self.weights, self.expiry)
+        return today.markable(now, self.leg.exact or regressed, struck)
 
     @property
     def _size(self) -> Any:
         return self.leg.quantity * self.leg.multiplier
-
-
-def holding_of(
-    leg: Leg, expiry: int, problem: Problem, first: State, sample: Callable[[int], State]
-) -> Holding:
-    market, dt = problem.market, problem.schedule.dt
-    weights: Any = leg.underlying(market.assets)
-    if np.count_nonzero(weights) == weights.sum() == 1:
-        weights = int(weights.argmax())  # which spares it the correlations of every pair
-    if leg.needs_positive and not market.positive:
-        raise SpecError(
-            "type", f"this payoff needs prices above zero, which market.model = '{market.tag}' "
-            "does not keep to",
-        )  # fmt: skip
-
-    def underlying(paths: int) -> tuple[np.ndarray, np.ndarray]:
-        series = sample(paths)
-        states = ({name: x[step] for name, x in series.items()} for step in range(expiry + 1))
-        dates = [Today(market, dt, *date).conditions(weights, expiry) for date in enumerate(states)]
-        spots, volatilities = zip(*(np.broadcast_arrays(*now[:2]) for now in dates), strict=True)
-        return np.stack(spots), np.stack(volatilities)
-
-    opening = Today(market, dt, 0, first).conditions(weights, expiry)
-    opening = Conditions(*(float(np.ravel(value)[0]) for value in opening))
-    setting = Setting(opening, expiry, underlying, problem.schedule.steps)
-    if not is_builtin(leg):
-        check_traceable(leg, setting)
-    valuer = leg.valuer(setting)
-    if valuer is None:
-        leg = valuer = Regressed.of(leg, setting)
-    return jax.tree.map(as_number, Holding(leg, valuer, expiry, weights), is_leaf=is_users)
-
-
-def as_number(leaf: Any) -> Any:
-    """Steps and sides set no shape, so as floats they can change without recompiling."""
-    if isinstance(leaf, str):
-        return SIGNS.get(leaf, leaf)
-    return float(leaf) if type(leaf) is int else leaf

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.jit import is_users
+from tailhedge.contracts.path_payoff import PathPayoff
 from tailhedge.hedging.holding import Exposure, Holding
 from tailhedge.hedging.today import Today
 
@@ -65,9 +66,13 @@ class Stack(eqx.Module):
 
 
 def likeness(holding: Holding) -> Any:
-    """Equal for holdings that can be stacked; None for a user's class, which never is."""
-    leaves, structure = jax.tree.flatten(holding, is_leaf=is_users)
-    if any(map(is_users, leaves)):
+    """Equal for holdings that can be stacked; None for a user's own payoff, which never is."""
+
+    def alone(node: Any) -> bool:
+        return is_users(node) or isinstance(node, PathPayoff)
+
+    leaves, structure = jax.tree.flatten(holding, is_leaf=alone)
+    if any(map(alone, leaves)):
         return None
     return structure, tuple(np.shape(leaf) if _is_number(leaf) else leaf for leaf in leaves)
 

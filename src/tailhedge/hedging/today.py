@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
+from tailhedge.compute.arrays import namespace
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.markets.base import Market, State, column
@@ -59,13 +59,14 @@ class Today(NamedTuple):
         """Black-Scholes proxies need a price above zero."""
         if self.market.positive:
             return now
+        xp = namespace(now)
         if european:
             # This price and yield give a reverting market's forward, and its slope too.
             income = self.market.income()
-            shift = self.market.anchor(now.years) * jnp.exp((income - now.rate) * now.years)
+            shift = self.market.anchor(now.years) * xp.exp((income - now.rate) * now.years)
             now = now._replace(spot=now.spot + shift, dividend=income)
             now = self.market.displaced(now) if struck else now
-        return now._replace(spot=jnp.maximum(now.spot, 1e-3 * abs(self.market.spot)))
+        return now._replace(spot=xp.maximum(now.spot, 1e-3 * abs(self.market.spot)))
 
 
 def opening_state(market: Market, schedule: Schedule) -> State:

@@ -78,6 +78,11 @@ class Market(Part):
         """Whether a leg that outlives the horizon may be valued there by Black-Scholes."""
         return self.lognormal
 
+    @property
+    def reverts(self) -> bool:
+        """Whether the marks of path-dependent legs allow for a pull toward a level."""
+        return False
+
     def correlations(self) -> Any:
         """Between the assets' returns, with shape (assets, assets)."""
         return np.eye(self.assets)

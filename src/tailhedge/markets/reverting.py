@@ -36,6 +36,8 @@ class MeanReverting(Market):
     level: Amount = eqx.field(kw_only=True)
     mean_reversion: Reversion = eqx.field(kw_only=True)
     volatility: Positive = eqx.field(kw_only=True)
+    reverting_marks: bool = eqx.field(default=True, kw_only=True)
+    """False marks path-dependent legs as if nothing reverted: quicker, and a poor hedge."""
 
     @abc.abstractmethod
     def variance_after(self, value: Any, years: Any) -> Any:
@@ -62,6 +64,10 @@ class MeanReverting(Market):
                 "mean_reversion", f"this times the horizon in years should be at most {MAX_DECAY}"
             )
         return self
+
+    @property
+    def reverts(self) -> bool:
+        return self.reverting_marks
 
     def income(self, asset: int = 0) -> Any:
         return self.rate + self.mean_reversion

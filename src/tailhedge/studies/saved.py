@@ -46,6 +46,9 @@ def read(
         spec = spec.resolved()
     for key in own:
         check_same(key, getattr(spec, key), table.get(key))
+    if spec.market.reverts and "reverting_marks" not in table["market"]:
+        # Saved before that key existed, and so trained on the marks that it turns off.
+        spec = spec.replace(market=spec.market.replace(reverting_marks=False))
     pnl = folder.arrays("pnl.safetensors")
     fit = restore(spec, summary, folder.arrays("weights.safetensors"))
     if handed := [key for key in ("book", "market") if key in own]:

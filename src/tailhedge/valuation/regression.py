@@ -27,6 +27,16 @@ def fitting_paths(steps: int) -> int:
     return 2**14 if steps <= 64 else 2**13
 
 
+class Sample(NamedTuple):
+    """Risk-neutral paths of one underlying, with dates first."""
+
+    spots: np.ndarray
+    moves: np.ndarray
+    """From each date to the next, net of carry, so that their mean is zero."""
+    marked: Conditions
+    """With a spot and a volatility for each date and path, as marks are given them."""
+
+
 class Regression(NamedTuple):
     """Each field has a leading axis of dates, which `on` removes."""
 
@@ -41,16 +51,16 @@ class Regression(NamedTuple):
     """Shape (5, basis functions): one row for each of `Greeks`."""
 
     @classmethod
-    def fit(cls, dates: Conditions, payoffs: np.ndarray, features: np.ndarray) -> Self:
-        """`dates` holds spots and volatilities of shape (steps + 1, paths)."""
-        spots, value = dates.spot.astype(float), payoffs.astype(float)
-        moves = spots[1:] * np.exp((dates.dividend - dates.rate) * dates.dt) - spots[:-1]
+    def fit(cls, sample: Sample, payoffs: np.ndarray, features: np.ndarray) -> Self:
+        spots, moves, dates = sample.spots.astype(float), sample.moves, sample.marked
+        value = payoffs.astype(float)
         loadings, summaries = [0.0, *_loadings(moves, value)], [Summary.first(spots[0])]
         for spot, loading in zip(spots[1:], loadings[1:], strict=True):
             summaries.append(summaries[-1].after(spot, loading))
         gates, vega, fitted = _gates(summaries[-1], value), np.zeros_like(value), []
         for step in reversed(range(len(moves))):
-            now = dates._replace(spot=spots[step], volatility=dates.volatility[step].astype(float))
+            spot, volatility = (x[step].astype(float) for x in (dates.spot, dates.volatility))
+            now = dates._replace(spot=spot, volatility=volatility)
             rows = _state(summaries[step], features[step], now)
             centre, spread = rows.mean(axis=1, keepdims=True), rows.std(axis=1, keepdims=True)
             # What is the same on all paths, bar rounding, is switched off.
@@ -59,6 +69,10 @@ class Regression(NamedTuple):
             coefficients, value, vega = date._solve(rows, now, moves[step], value, vega)
             fitted.append(date._replace(coefficients=coefficients))
         return jax.tree.map(lambda *leaves: np.stack(leaves), *reversed(fitted))
+
+    def lasting(self, steps: int) -> Self:
+        """With its last date repeated, so that legs of every expiry have the same shapes."""
+        return jax.tree.map(lambda dated: dated.take(np.arange(steps), axis=0, mode="clip"), self)
 
     def on(self, step: Any) -> Self:
         return jax.tree.map(lambda dated: jnp.take(dated, step, axis=0, mode="clip"), self)
