@@ -4,6 +4,7 @@ import pytest
 
 import tailhedge as th
 from tailhedge import checkpoints
+from tailhedge.errors import InputError, SpecError, TrainingError
 from tailhedge.hedging.trainer import Trainer
 from tailhedge.studies import batch
 
@@ -81,3 +82,29 @@ def test_a_batch_saves_each_spec_as_its_own_run(command):
     assert th.load("all/two").scores == th.load("alone").scores
     code, _, errors = command("batch", "one.toml", "one.toml", "--out=other")
     assert (code, "two specs are named one" in errors) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("error", "kept"),
+    [
+        (InputError("cannot save"), True),
+        (OSError(), True),
+        (TrainingError("NaN"), False),
+        (SpecError("key", "bad"), False),
+    ],
+)
+def test_checkpoints_outlive_an_error_that_need_not_recur(tmp_path, capsys, error, kept):
+    out = tmp_path / "my run"
+    with pytest.raises(type(error)), checkpoints.unfinished(out, "job", False, False) as folder:
+        checkpoints.Slot.within(folder, "training").keep([1.0])
+        raise error
+    assert out.exists() == kept
+    assert (f"--out '{out}' --resume" in capsys.readouterr().err) == kept
+
+
+def test_starting_afresh_removes_only_checkpoints(tmp_path):
+    old, own = (tmp_path / f"unfinished-{end}" for end in (checkpoints.fingerprint("old"), "ideas"))
+    old.mkdir()
+    own.mkdir()
+    with checkpoints.unfinished(tmp_path, "job", resume=False, overwrite=True):
+        assert list(tmp_path.iterdir()) == [own]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import hashlib
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -16,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 
 from tailhedge import storage
-from tailhedge.errors import InputError, TailhedgeError
+from tailhedge.errors import InputError, SpecError, TailhedgeError, TrainingError
 from tailhedge.files import replacing
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ INTERVAL = 2.0
 """Seconds between checkpoints, and so the most work that a kill loses."""
 _LARGE = 2**25
 """A state of more bytes is kept less often in proportion, so that writing it stays cheap."""
+_DIGITS = 16
 METRICS = "metrics.jsonl"
 """What a job has logged so far. It outlives a failure, which it may explain."""
 
@@ -36,7 +38,7 @@ def fingerprint(*parts: Any) -> str:
     digest = hashlib.sha256(repr(storage.versions()).encode())
     for leaf in jax.tree.leaves(parts):
         digest.update(leaf.encode() if isinstance(leaf, str) else np.asarray(leaf).tobytes())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:_DIGITS]
 
 
 @dataclasses.dataclass
@@ -87,7 +89,7 @@ def unfinished(out: Path, job: str, resume: bool, overwrite: bool) -> Iterator[P
     `job` is the text that defines it, such as its spec.
     """
     folder = out / f"{storage.UNFINISHED}{fingerprint(job)}"
-    earlier = list(out.glob(f"{storage.UNFINISHED}*"))
+    earlier = list(out.glob(storage.UNFINISHED + "[0-9a-f]" * _DIGITS))
     if earlier and not (resume or overwrite):
         raise InputError(f"{out} holds an interrupted run; add --resume, or else --overwrite")
     if earlier and resume and folder not in earlier:
@@ -100,17 +102,19 @@ def unfinished(out: Path, job: str, resume: bool, overwrite: bool) -> Iterator[P
     existed = out.exists()
     try:
         yield folder
-    except TailhedgeError:
-        # Trying again would meet the same error, unless there are finished parts to keep.
-        worth_keeping = [*folder.glob(f"*/{storage.HEADER}"), *folder.glob(METRICS)]
-        if not (earlier and resume) and not worth_keeping:
+    except (KeyboardInterrupt, TailhedgeError, OSError) as error:
+        # Going on would meet these errors again, so only what was finished is of any use.
+        final = isinstance(error, SpecError | TrainingError)
+        patterns = [f"*/{storage.HEADER}", METRICS] if final and not resume else ["*"]
+        if not any(any(folder.glob(pattern)) for pattern in patterns):
             shutil.rmtree(folder, ignore_errors=True)
             if not existed:
                 with contextlib.suppress(OSError):
                     out.rmdir()
-        raise
-    except KeyboardInterrupt:
-        if folder.exists():
-            print(f"Interrupted. To go on, add: --out {out} --resume", file=sys.stderr)
+        elif not final:
+            where = shlex.quote(str(out))
+            print(
+                f"The work so far is kept. To go on, add: --out {where} --resume", file=sys.stderr
+            )
         raise
     shutil.rmtree(folder, ignore_errors=True)
