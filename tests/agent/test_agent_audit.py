@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tailhedge as th
-from tailhedge.agent import audit as auditing
 from tailhedge.agent.thresholds import half_p95, quantile_threshold, reaches
 from tailhedge.errors import InputError
 
@@ -74,7 +73,7 @@ def test_a_term_that_falls_silent_in_a_calm_regime_is_found(shaped, bars):
 
 def test_probing_in_chunks_changes_nothing(shaped, ar1, monkeypatch):
     whole = th.audit_agent(shaped, prices=ar1()).summary()
-    monkeypatch.setattr(auditing, "_CHUNK", 1024)
+    monkeypatch.setattr("tailhedge.agent.probe._CHUNK", 1024)
     chunked = th.audit_agent(shaped, prices=ar1()).summary()
     assert (chunked["terms"], chunked["by_period"]) == (whole["terms"], whole["by_period"])
 

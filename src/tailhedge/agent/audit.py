@@ -2,31 +2,25 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.alerts import Alert, activation_alerts, distinct
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.environment import Environment, Span
+from tailhedge.agent.probe import probe
 from tailhedge.agent.reward import BONUS, PENALTY, PNL, RewardTerm
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.thresholds import half_p95, quantile_threshold, reaches
 from tailhedge.audit import Status
-from tailhedge.compute.jit import compiled
-from tailhedge.errors import InputError, TailhedgeError
+from tailhedge.errors import TailhedgeError
 
 DOMINANT = 10.0
 """A term over this many times the size of P&L is what the agent learns."""
 _ROUND_THRESHOLDS = (0.02, 0.01, 0.005, 0.001)
 _PERIOD_DAYS = {"h": 1 / 24, "D": 1, "W": 7, "M": 30.5, "Q": 91.5}
 _MOST_PERIODS = 30
-_CHUNK = 2**16
-"""Bars probed at a time, which bounds the memory taken."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +91,7 @@ class AgentAudit:
     def of(cls, data: Dataset, candidates: bool = False) -> Self:
         """`candidates` asks for the table of thresholds, which is slow on many bars."""
         env, reward, training = data.environment, data.spec.reward, data.spans.training.rows
-        probed = _probe(data)
-        _check_finite(data, probed)
+        probed = probe(data)
         active = dict(zip(env.names, probed.signal > 0, strict=True))
         sizes = np.abs(data.moves)
         pnl_size = float(sizes[training].mean()) * env.sizing.limit
@@ -153,52 +146,6 @@ def audit_agent(spec: AgentSpec | None = None, *, prices: Any = None, **keys: An
     """
     spec = AgentSpec.of(spec, prices, **keys)
     return AgentAudit.of(Dataset.of(spec, spec.history.read(prices)), candidates=True)
-
-
-class _Probed(NamedTuple):
-    """By bar, over every allowed action from each position."""
-
-    signal: Any
-    """(terms, bars): the largest absolute signal."""
-    square: Any
-    """The mean square of the whole reward."""
-    largest: Any
-
-
-def _probe(data: Dataset) -> _Probed:
-    count, positions = len(data.moves), data.spec.agent.positions
-    size = min(count, _CHUNK)
-    chunks = (np.arange(start, start + size).clip(max=count - 1) for start in range(0, count, size))
-    parts = [
-        jax.device_get(_probe_rows(data.environment, data.spans.training, rows, positions))
-        for rows in chunks
-    ]
-    return jax.tree.map(lambda *each: np.concatenate(each, axis=-1)[..., :count], *parts)
-
-
-@compiled
-def _probe_rows(env: Environment, span: Span, rows: Any, positions: Any) -> _Probed:
-    mixed = jnp.full((len(ACTIONS), 1), env.memory / len(ACTIONS))
-
-    def from_position(position: Any) -> _Probed:
-        held = jnp.full(len(rows), position)
-        allowed = env.sizing.allowed(held)
-        signals = jnp.where(allowed, env.outcomes(rows, held, mixed, span).signals, 0)
-        size = jnp.abs(env.rewards(signals).sum(axis=0))
-        square = (size**2).sum(axis=0) / allowed.sum(axis=0)
-        return _Probed(jnp.abs(signals).max(axis=1), square, size.max(axis=0))
-
-    signal, square, largest = jax.lax.map(from_position, positions)
-    return _Probed(signal.max(axis=0), square.mean(axis=0), largest.max(axis=0))
-
-
-def _check_finite(data: Dataset, probed: _Probed) -> None:
-    for name, signal in zip(data.environment.names, probed.signal, strict=True):
-        if not np.isfinite(signal).all():
-            when = data.prices.iso(data.times[np.isfinite(signal).argmin()])
-            raise InputError(f"the reward term '{name}' is NaN or infinite on {when}")
-    if not np.isfinite(probed.square).all():
-        raise InputError("the reward is too large to learn from; its unit is a log return")
 
 
 def _audit_term(term: RewardTerm, signal: np.ndarray, pnl: float, threshold: float) -> TermAudit:
