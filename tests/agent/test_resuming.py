@@ -1,3 +1,4 @@
+import errno
 import json
 from pathlib import Path
 
@@ -81,6 +82,25 @@ def test_an_interrupted_run_has_its_metrics_and_does_not_look_finished(agent, co
     assert agent("train", "--resume")[0] == 0
     assert len(th.load_agent("run").epochs) == 4
     assert not list(Path("run").glob("unfinished*"))
+
+
+def test_a_network_with_more_work_in_a_round_reports_more_often(plain, ar1, monkeypatch):
+    weights, told = 10 * 64 + 65 * 64 + 65 * 3, []
+    monkeypatch.setattr(training, "_WORK", 10 * 64 * plain.agent.batch * weights)
+    th.train_agent(plain, prices=ar1(), progress=lambda _, done: told.append(round(done * ROUNDS)))
+    assert max(np.diff(told)) == 10
+
+
+def test_a_sweep_that_could_not_be_saved_resumes_without_training(agent, rounds, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("tailhedge.storage.write_json", full_disk)
+        code, _, errors = agent("sweep", "--over=seed=1")
+    assert (code, "No space" in errors, "--resume" in errors) == (2, True, True)
+    assert agent("sweep", "--over=seed=1", "--resume")[0] == 0
+    assert rounds["done"] == ROUNDS
 
 
 @pytest.mark.parametrize(("limit", "epochs"), [(5, 0), (40, 2)])

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 
 from tailhedge.agent.alerts import Alert, activation_alerts, drift_alerts, takeover_alerts
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.dqn import DQN, Experience, Loop, Updates, run_rounds
+from tailhedge.agent.dqn import DQN, WIDTH, Experience, Loop, Updates, run_rounds
 from tailhedge.agent.metrics import Epoch, histogram_edges, read_epochs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.play import Play, play
@@ -27,7 +28,9 @@ Watcher = Callable[[Epoch], None]
 """Given each epoch's metrics as training goes."""
 
 _EXACT_STEPS = 2**18
-"""Per call of the compiled loop: its float32 counts stay exact, and an interrupt is soon heard."""
+"""Per call of the compiled loop, so that its float32 counts stay exact."""
+_WORK = 2**35
+"""Weights times steps learned from, per call: seconds, so that an interrupt is soon heard."""
 _NO_SUMS = Experience._make([0] * len(Experience._fields)), Updates(0, 0, 0, 0)
 
 
@@ -163,9 +166,11 @@ def _epoch_ends(rounds: int, epochs: int) -> list[int]:
 
 def _stretches(dqn: DQN, after: Stretch, ends: list[int]) -> Iterator[Stretch]:
     loop, done, sums = after
+    work = WIDTH * dqn.batch * optax.tree.size(loop.network)
+    longest = max(min(_EXACT_STEPS // dqn.round_steps, _WORK // work), 1)
     for first, stop in itertools.pairwise([0, *ends]):
         while done < stop:
-            end = min(int(done) + _EXACT_STEPS // dqn.round_steps, stop)
+            end = min(int(done) + longest, stop)
             loop, *new = run_rounds(dqn, loop, np.int32(done), np.int32(end))
             so_far = _NO_SUMS if done == first else sums
             sums = jax.tree.map(lambda a, b: a + np.asarray(b, float), so_far, tuple(new))
