@@ -25,6 +25,8 @@ def side_by_side(
 
     A failure or an interrupt stops the other threads when they next report.
     """
+    if not items:
+        return []
     stopped = threading.Event()
 
     def check_in(stage: str, done: float) -> None:

@@ -181,7 +181,7 @@ def _train_seeds(
 
     first, *others = data.spec.seeds
     trained = one(first, progress, watch)
-    return [trained, *(side_by_side(one, others, "Other seeds", progress) if others else [])]
+    return [trained, *side_by_side(one, others, "Other seeds", progress)]
 
 
 def _join(plays: list[Play]) -> Play:

@@ -19,6 +19,7 @@ from tailhedge.spec.fields import Seed, Share, Widths
 from tailhedge.spec.files import override, read_spec
 from tailhedge.spec.keys import with_values
 from tailhedge.spec.part import Part, is_builtin, under
+from tailhedge.spread import MAX_SEEDS, seeds_from
 
 
 class Agent(Part):
@@ -82,7 +83,7 @@ class AgentEvaluation(Part):
     test: Annotated[float, Field(gt=0, lt=1)] = 0.15
     folds: Annotated[int, Field(gt=0, le=100)] = 1
     """Walk forward: cut the test span into this many parts, and train afresh before each."""
-    seeds: Annotated[int, Field(gt=0, le=1000)] = 1
+    seeds: Annotated[int, Field(gt=0, le=MAX_SEEDS)] = 1
     """Train from this many seeds, counting up from `seed`, to show the spread."""
 
     def check(self) -> None:
@@ -144,8 +145,8 @@ class AgentSpec(Part):
         return spec.replace(reward=spec.reward.replace(own=terms))
 
     @property
-    def seeds(self) -> range:
-        return range(self.seed, self.seed + self.evaluation.seeds)
+    def seeds(self) -> list[int]:
+        return seeds_from(self.seed, self.evaluation.seeds)
 
 
 def load_agent_spec(

@@ -47,7 +47,7 @@ def solve_all(jobs: Sequence[Job], cluster: str | None, progress: Progress) -> l
         jobs[away[place]].slot.keep(solved.course)
 
     sent = [replace(jobs[index], slot=Slot()) for index in away]
-    solved = side_by_side(_solve, sent, "Sweeping", progress, cluster, keep) if sent else []
+    solved = side_by_side(_solve, sent, "Sweeping", progress, cluster, keep)
     solved += side_by_side(_solve, [jobs[index] for index in here], "Sweeping", progress)
     by_index = dict(zip(away + here, solved, strict=True))
     return [by_index[index] for index in range(len(jobs))]
