@@ -11,6 +11,8 @@ from .agent.spec import AgentEvaluation as AgentEvaluation
 from .agent.spec import AgentSpec as AgentSpec
 from .agent.spec import load_agent_spec as load_agent_spec
 from .agent.sweep import sweep_agent as sweep_agent
+from .agent.sweep_results import AgentSweep as AgentSweep
+from .agent.sweep_results import load_agent_sweep as load_agent_sweep
 from .agent.trace import trace_agent as trace_agent
 from .audit import HealthyRange as HealthyRange
 from .backtesting.result import Backtest as Backtest

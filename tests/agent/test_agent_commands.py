@@ -58,13 +58,16 @@ def test_train_saves_a_run_that_reports_and_acts(agent, command, forced_run):
     assert (decision["action"], decision["trade"], decision["q_values"]["buy"]) == ("hold", 0, None)
 
 
-def test_the_default_sweep_is_around_the_suggested_weight(agent):
+def test_the_default_sweep_is_around_the_suggested_weight_and_reports_again(agent, command):
     code, out, _ = agent("sweep", *AUTO, *BRIEF, "--seeds", "2", "--json", "--out", "sweep")
     rows = json.loads(out)["rows"]
     assert code == 0
     assert [row["value"] for row in rows] == pytest.approx([0.0015, 0.003, 0.006, 0.012], rel=0.01)
     assert {"strategies", "actions", "terms", "q_spread"} <= set(rows[0])
-    assert "as means over seeds" in Path("sweep/report.html").read_text()
+    page = Path("sweep/report.html").read_text()
+    assert "as means over seeds" in page
+    assert command("report", "sweep", "--out=again.html")[0] == 0
+    assert Path("again.html").read_text() == page
 
 
 def test_swept_files_are_relative_to_the_spec(agent):

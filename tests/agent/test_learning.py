@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -11,7 +12,6 @@ from tailhedge.agent.bellman import Transition
 from tailhedge.agent.dqn import DQN, run_rounds
 from tailhedge.agent.metrics import histogram_edges
 from tailhedge.agent.play import play
-from tailhedge.agent.sweep import _trend
 from tailhedge.errors import InputError, TrainingError
 
 
@@ -226,10 +226,19 @@ def test_a_sweep_is_a_matched_grid_on_validation_bars(plain, plain_run, ar1):
 
 @pytest.mark.parametrize(
     ("figures", "trend"),
-    [([[3, 1, 2]], "rises"), ([[1, 2, 2]], "falls"), ([[3, 1, 2], [1, 3, 2]], "mixed")],
+    [
+        ([[3, 1, 2], [0, -2, -1]], "rises"),
+        ([[1, 2, 2]], "falls"),
+        ([[3, 1, 2], [1, 3, 2]], "mixed"),
+    ],
 )
 def test_a_trend_is_in_order_of_value_and_holds_across_the_grid(figures, trend):
-    assert _trend(np.array(figures), 1, [30, 10, 20]) == trend
+    rows = [
+        SimpleNamespace(value={"a": a, "b": [b]}, means={"x": figure})
+        for b, line in enumerate(figures)
+        for a, figure in zip([30, 10, 20], line, strict=True)
+    ]
+    assert th.AgentSweep(None, ["a", "b"], rows, {}, "", {}).trends == {"a": {"x": trend}}
 
 
 def test_a_sweep_over_files_reads_each_though_prices_were_given(plain, ar1, tmp_path):

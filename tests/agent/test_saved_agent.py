@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -53,3 +54,11 @@ def test_an_agent_saved_in_format_1_opens_acts_and_reports(bars):
     hold, buy = (pytest.approx(value, rel=1e-4) for value in (0.001161985, 0.001686040))
     assert decision.q_values == {"hold": hold, "buy": buy, "sell": None}
     assert "0.0121" in th.agent_report(run).html()
+
+
+def test_a_sweep_saved_in_format_1_opens_whole_and_reports():
+    folder = Path(__file__).parent / "stored" / "sweep-format-1"
+    sweep = th.load_agent_sweep(folder)
+    stored = json.loads((folder / "summary.json").read_text())
+    assert json.loads(json.dumps(sweep.summary())) == stored
+    assert "HOLD share falls monotonically" in th.agent_sweep_report(sweep).html()

@@ -1,109 +1,36 @@
 """A grid of matched trials, scored on the validation span. The test span stays sealed."""
 
-import dataclasses
 import functools
 import itertools
 import math
-import os
 import statistics
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailhedge import storage
-from tailhedge.agent.alerts import Alert, distinct
-from tailhedge.agent.audit import AgentAudit, TermAudit
+from tailhedge.agent.alerts import distinct
+from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.reward import PENALTY
-from tailhedge.agent.scoring import AgentScore, seed_spread
+from tailhedge.agent.scoring import seed_spread
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.sweep_results import AgentSweep, Trial
 from tailhedge.agent.training import slot_for
 from tailhedge.agent.trials import Job, Solved, solve_all
 from tailhedge.checkpoints import Folder
-from tailhedge.compute.devices import on_device
+from tailhedge.compute.devices import ahead, on_device
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.data import Prices
 from tailhedge.errors import InputError
 from tailhedge.history import History
-from tailhedge.spec.files import to_toml
 
-KIND = "agent-sweep"
-FORMAT = 1
 MULTIPLES = (0.5, 1, 2, 4)
 """Of the suggested penalty weight: the default sweep."""
 MAX_TRIALS = 1000
-
-Trend = Literal["rises", "falls", "constant", "mixed"]
-
-
-@dataclasses.dataclass(frozen=True)
-class Trial:
-    """One point of the grid, from the first seed."""
-
-    value: Any
-    """With several keys, a value for each."""
-    strategies: dict[str, AgentScore]
-    actions: dict[str, float]
-    terms: dict[str, TermAudit]
-    q_spread: float
-    means: dict[str, float | None]
-    """Over all the seeds: the penalty's activation, the HOLD share, Q-spread and net return."""
-    seeds: dict[str, Any] | None
-    alerts: list[Alert]
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class AgentSweep:
-    spec: AgentSpec
-    grid: dict[str, list[Any]]
-    rows: list[Trial]
-    seconds: dict[str, float]
-    device: str
-
-    @property
-    def trends(self) -> dict[str, dict[str, Trend]]:
-        """For each key of two or more numbers, how each figure moves as that key rises."""
-        table = pd.DataFrame([row.means for row in self.rows], dtype=float).dropna(axis=1)
-        shape = [len(values) for values in self.grid.values()]
-        return {
-            key: {
-                name: _trend(column.to_numpy().reshape(shape), axis, values)
-                for name, column in table.items()
-            }
-            for axis, (key, values) in enumerate(self.grid.items())
-            if len(values) > 1 and all(type(value) in (int, float) for value in values)
-        }
-
-    def table(self) -> pd.DataFrame:
-        points = pd.DataFrame(_points(self.grid))
-        return points.join(pd.DataFrame([row.means for row in self.rows]))
-
-    def summary(self) -> dict[str, Any]:
-        """What `tailhedge agent sweep --json` prints."""
-        return {
-            "keys": list(self.grid),
-            "rows": [dataclasses.asdict(row) for row in self.rows],
-            "trends": self.trends,
-            "seed": self.spec.seed,
-            "seconds": self.seconds,
-            "device": self.device,
-            "versions": storage.versions(),
-        }
-
-    def save(self, out: str | os.PathLike[str] | None = None, overwrite: bool = False) -> Path:
-        """Save the spec and the summary, by default under `runs/`, and give the folder."""
-        claimed = storage.claim_folder(out, overwrite)
-        with storage.writing(claimed, KIND, FORMAT, overwrite) as folder:
-            (folder / "spec.toml").write_bytes(to_toml(self.spec).encode())
-            storage.write_json(folder / "summary.json", self.summary())
-        return claimed
-
-    def __repr__(self) -> str:
-        return f"<AgentSweep over {self.grid}>"
 
 
 def sweep_agent(
@@ -141,32 +68,34 @@ def sweep_agent(
         if not over:
             suggested = jobs_of(base)[0].audit.suggested_weight
             over = {f"reward.{PENALTY}": [float(f"{m * suggested:.3g}") for m in MULTIPLES]}
-        grid = _grid(over)
-        specs = [base.changed(point) for point in _points(grid)]
+        points = _points(over)
+        specs = [base.changed(point) for point in points]
         _check_count(sum(len(spec.seeds) for spec in specs))
         progress("Auditing", 0.0)
-        trials = list(map(jobs_of, specs))
+        # The first reads the bars and compiles for the rest.
+        trials = [jobs_of(specs[0]), *ahead(jobs_of, specs[1:])]
         for jobs in () if force else trials:
             jobs[0].audit.require_alive()
         solved = iter(solve_all([job for jobs in trials for job in jobs], cluster, progress))
     rows = [
         _trial(
-            point if len(grid) > 1 else next(iter(point.values())),
+            point if len(over) > 1 else next(iter(point.values())),
             jobs[0].audit,
             {job.seed: next(solved) for job in jobs},
         )
-        for point, jobs in zip(_points(grid), trials, strict=True)
+        for point, jobs in zip(points, trials, strict=True)
     ]
-    return AgentSweep(base, grid, rows, {"total": time.perf_counter() - began}, platform)
+    seconds = {"total": time.perf_counter() - began}
+    return AgentSweep(base, list(over), rows, seconds, platform, storage.versions())
 
 
-def _grid(over: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+def _points(over: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
     lists = isinstance(over, Mapping) and all(map(pd.api.types.is_list_like, over.values()))
     if not lists:
         raise InputError('over should map keys to lists of values, as in {"seed": [0, 1]}')
     grid = {key: [_plain(value) for value in values] for key, values in over.items()}
     _check_count(math.prod(map(len, grid.values())))
-    return grid
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
 def _check_count(trials: int) -> None:
@@ -179,10 +108,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     return value if isinstance(value, int | float | list | tuple | dict | None) else str(value)
-
-
-def _points(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
 def _trial(value: Any, audit: AgentAudit, by_seed: Mapping[int, Solved]) -> Trial:
@@ -204,12 +129,3 @@ def _trial(value: Any, audit: AgentAudit, by_seed: Mapping[int, Solved]) -> Tria
         seeds=seed_spread({seed: solved.scores for seed, solved in by_seed.items()}),
         alerts=distinct([*(a for a in audit.alerts if a.kind != "silent"), *first.alerts]),
     )
-
-
-def _trend(figures: np.ndarray, axis: int, values: Sequence[float]) -> Trend:
-    """Monotonic only if it is so at every setting of the other keys."""
-    steps = np.diff(figures.take(np.argsort(values), axis), axis=axis)
-    rises, falls = (steps > 0).any(), (steps < 0).any()
-    if rises == falls:
-        return "mixed" if rises else "constant"
-    return "rises" if rises else "falls"

@@ -43,6 +43,8 @@ def report(
     with on_device(device):
         if kind_of(run) == "agent":
             page = tailhedge.agent_report(tailhedge.load_agent(run))
+        elif kind_of(run) == "agent-sweep":
+            page = tailhedge.agent_sweep_report(tailhedge.load_agent_sweep(run))
         elif kind_of(run) == "backtest":
             page = tailhedge.backtest_report(tailhedge.load_backtest(run))
         else:

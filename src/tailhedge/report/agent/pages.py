@@ -2,7 +2,7 @@
 
 from tailhedge.agent.run import AgentRun
 from tailhedge.agent.spec import AgentSpec
-from tailhedge.agent.sweep import AgentSweep
+from tailhedge.agent.sweep_results import AgentSweep
 from tailhedge.report.agent.audit import audit_section
 from tailhedge.report.agent.findings import sentence
 from tailhedge.report.agent.sweep import sweep_section

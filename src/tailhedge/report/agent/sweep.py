@@ -1,7 +1,7 @@
 """A sweep of the agent."""
 
 from tailhedge.agent.alerts import distinct
-from tailhedge.agent.sweep import AgentSweep, Trend
+from tailhedge.agent.sweep_results import AgentSweep, Trend
 from tailhedge.figures import percent
 from tailhedge.report.agent.findings import SHARE_AXIS, figure, findings, log_return
 from tailhedge.report.chart import BLUE, Chart, Panel, line
@@ -33,16 +33,16 @@ def sweep_section(sweep: AgentSweep) -> Section:
         blocks.append(Text(f"As {key} rises: {'; '.join(parts)}."))
     alerts = (a for row in sweep.rows for a in row.alerts if a.kind != "takeover")
     blocks += [Text(_CAVEAT), *findings(distinct(alerts))]
-    if len(sweep.grid) == 1:
+    if len(sweep.keys) == 1:
         blocks.append(_chart(sweep))
     return Section("Sweep", blocks)
 
 
 def _table(sweep: AgentSweep) -> Table:
-    columns = [*map(Column, sweep.grid), *_FIGURES.values()]
+    columns = [*map(Column, sweep.keys), *_FIGURES.values()]
     rows = [
-        [*(row.value.values() if len(sweep.grid) > 1 else [row.value]), *row.means.values()]
-        for row in sweep.rows
+        [*point.values(), *row.means.values()]
+        for point, row in zip(sweep.points, sweep.rows, strict=True)
     ]
     title = "Matched trials on validation bars"
     if all(row.seeds for row in sweep.rows):
@@ -54,8 +54,7 @@ def _table(sweep: AgentSweep) -> Table:
 
 
 def _chart(sweep: AgentSweep) -> Chart:
-    ((key, values),) = sweep.grid.items()
-    labels, table = list(map(str, values)), sweep.table()
+    (key,), labels, table = sweep.keys, [str(row.value) for row in sweep.rows], sweep.table()
     panels = [
         Panel(
             key,

@@ -1,0 +1,115 @@
+"""What a sweep of the agent found, in memory and on disk."""
+
+import dataclasses
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from tailhedge import storage
+from tailhedge.agent.alerts import Alert
+from tailhedge.agent.audit import TermAudit
+from tailhedge.agent.scoring import AgentScore
+from tailhedge.agent.spec import AgentSpec
+from tailhedge.spec.files import to_toml
+
+KIND = "agent-sweep"
+FORMAT = 1
+
+Trend = Literal["rises", "falls", "constant", "mixed"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """One point of the grid, from the first seed."""
+
+    value: Any
+    """With several keys, a value for each."""
+    strategies: dict[str, AgentScore]
+    actions: dict[str, float]
+    terms: dict[str, TermAudit]
+    q_spread: float
+    means: dict[str, float | None]
+    """Over all the seeds: the penalty's activation, the HOLD share, Q-spread and net return."""
+    seeds: dict[str, Any] | None
+    alerts: list[Alert]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class AgentSweep:
+    spec: AgentSpec
+    keys: list[str]
+    rows: list[Trial]
+    seconds: dict[str, float]
+    device: str
+    versions: dict[str, str]
+
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        """Each row's value of each key."""
+        return [row.value if len(self.keys) > 1 else {self.keys[0]: row.value} for row in self.rows]
+
+    @property
+    def trends(self) -> dict[str, dict[str, Trend]]:
+        """For each key of two or more numbers, how each figure moves as that key rises.
+
+        It is monotonic only if it is so at every setting of the other keys.
+        """
+        figures = pd.DataFrame([row.means for row in self.rows], dtype=float).dropna(axis=1)
+        trends = {}
+        for key in self.keys:
+            values = [point[key] for point in self.points]
+            if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
+                others = pd.Series([repr(point | {key: None}) for point in self.points])
+                steps = figures.loc[pd.Series(values).argsort()].groupby(others).diff()
+                trends[key] = {name: _trend(column) for name, column in steps.items()}
+        return trends
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.points).join(pd.DataFrame([row.means for row in self.rows]))
+
+    def summary(self) -> dict[str, Any]:
+        """What `tailhedge agent sweep --json` prints."""
+        return {
+            "keys": self.keys,
+            "rows": [dataclasses.asdict(row) for row in self.rows],
+            "trends": self.trends,
+            "seed": self.spec.seed,
+            "seconds": self.seconds,
+            "device": self.device,
+            "versions": self.versions,
+        }
+
+    def save(self, out: str | os.PathLike[str] | None = None, overwrite: bool = False) -> Path:
+        """Save the spec and the summary, by default under `runs/`, and give the folder."""
+        claimed = storage.claim_folder(out, overwrite)
+        with storage.writing(claimed, KIND, FORMAT, overwrite) as folder:
+            (folder / "spec.toml").write_bytes(to_toml(self.spec).encode())
+            storage.write_json(folder / "summary.json", self.summary())
+        return claimed
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """Open a saved sweep. It needs no prices."""
+        saved = storage.SavedFolder(folder, KIND, FORMAT)
+        spec = AgentSpec.from_table(tomllib.loads(saved.file("spec.toml").read_text("utf-8")))
+        summary = saved.json("summary.json")
+        rows = TypeAdapter(list[Trial]).validate_python(summary["rows"])
+        plain = {name: summary[name] for name in ("keys", "seconds", "device", "versions")}
+        return cls(spec=spec, rows=rows, **plain)
+
+    def __repr__(self) -> str:
+        return f"<AgentSweep of {len(self.rows)} trials over {', '.join(self.keys)}>"
+
+
+load_agent_sweep = AgentSweep.load
+
+
+def _trend(steps: pd.Series) -> Trend:
+    rises, falls = (steps > 0).any(), (steps < 0).any()
+    if rises == falls:
+        return "mixed" if rises else "constant"
+    return "rises" if rises else "falls"
