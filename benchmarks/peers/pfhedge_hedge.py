@@ -9,16 +9,13 @@ began = time.perf_counter()
 import numpy as np  # noqa: E402
 import torch  # noqa: E402
 from pfhedge import instruments, nn  # noqa: E402
+from pfhedge_market import stock_of, years  # noqa: E402
 
 job = json.loads(sys.argv[1])
 torch.manual_seed(job["seed"])
 (model, terms), (payoff, clauses) = job["market"], job["payoff"]
-if skew := terms.pop("skew", None):
-    level = terms.pop("volatility")
-    terms["sigma_fn"] = lambda time, spot: level * spot**skew
-stock = getattr(instruments, model)(dt=1 / 252, cost=job["cost"], **terms)
-# A hair under the maturity, or rounding adds a date.
-option = getattr(instruments, payoff)(stock, maturity=job["steps"] / 252 - 1e-9, **clauses)
+stock = stock_of(model, terms | {"cost": job["cost"]})
+option = getattr(instruments, payoff)(stock, maturity=years(job["steps"]), **clauses)
 if "start" in clauses:
     # pfhedge pays on the return since the start; the usual contract pays on the price.
     start = int(clauses["start"] * 252)
@@ -36,8 +33,8 @@ done = time.perf_counter()
 
 for name, series in np.load(job["paths"]).items():
     stock.register_buffer(name, torch.as_tensor(series))
-if "sigma_fn" in terms:
-    stock.register_buffer("volatility", terms["sigma_fn"](0, stock.spot))
+if "skew" in terms:
+    stock.register_buffer("volatility", stock.sigma_fn(0, stock.spot))
 with torch.no_grad():
     np.save(job["positions"], hedger.compute_hedge(option)[:, 0, :-1].numpy())
 print(json.dumps({"train": done - ready, "total": done - began}))
