@@ -20,7 +20,7 @@ from .backtesting.result import load_backtest as load_backtest
 from .backtesting.run import backtest as backtest
 from .backtesting.spec import BacktestSpec as BacktestSpec
 from .backtesting.spec import load_backtest_spec as load_backtest_spec
-from .calibration.run import Calibration as Calibration
+from .calibration.result import Calibration as Calibration
 from .calibration.run import calibrate as calibrate
 from .contracts import Asian as Asian
 from .contracts import Barrier as Barrier

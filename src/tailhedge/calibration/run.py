@@ -1,7 +1,6 @@
 """Calibration: a file in, a market and the evidence for it out."""
 
 import dataclasses
-import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,23 +8,22 @@ from typing import Annotated, Any
 import jax
 import numpy as np
 import pandas as pd
-import tomli_w
 from pydantic import Field
 
-from tailhedge import storage
 from tailhedge.calibration.facts import Facts
 from tailhedge.calibration.heston import fit_heston
+from tailhedge.calibration.result import Calibration
 from tailhedge.calibration.returns import FITS, Fitted
 from tailhedge.calibration.surface import Surface
 from tailhedge.data.chains import Chain, read_chain
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import Day, MarkedHistory
 from tailhedge.markets import GARCH, Historical, Market
-from tailhedge.markets.timeline import Timeline, check_bars, long_gaps, spacing_notes
+from tailhedge.markets.bars import check_bars, long_gaps, read_bars, spacing_notes
+from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.fields import Rate, Seed
 from tailhedge.spec.part import suggest
 
-KIND, FORMAT = "calibration", 1
 MODELS = (*FITS, "historical", "heston")
 _DIGITS = 6
 _CALENDARS = 12, 52, 252, 365
@@ -43,61 +41,6 @@ class Options(MarkedHistory):
     keep_drift: bool = False
     seed: Seed = 0
     """Of the simulated returns that the real ones are compared with."""
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
-    market: Market
-    source: str
-    data: dict[str, Any]
-    """What was fitted to."""
-    notes: tuple[str, ...]
-    facts: Facts | None = None
-    """Of a fit to prices."""
-    smiles: pd.DataFrame | None = None
-    """Of a fit to a chain: each quote's `bid`, `market`, `ask` and `model` volatility."""
-
-    def to_toml(self) -> str:
-        """The `[market]` table, to put in a spec."""
-        return tomli_w.dumps({"market": self.market.to_table()})
-
-    def expiries(self) -> pd.DataFrame:
-        """Of a fit to a chain: each expiry's errors, and volatilities nearest the money."""
-        assert self.smiles is not None
-        quotes = self.smiles.assign(away=lambda x: (x["strike"] / x["forward"] - 1).abs())
-        groups = quotes.eval("square = (model - market) ** 2").sort_values("away").groupby("expiry")
-        firsts = {key: (key, "first") for key in ("years", "forward", "market", "model")}
-        table = groups.agg(quotes=("strike", "size"), **firsts, rmse=("square", "mean"))
-        return table.assign(rmse=table["rmse"] ** 0.5).set_axis(table.index.strftime("%Y-%m-%d"))
-
-    def summary(self) -> dict[str, Any]:
-        """What `tailhedge calibrate --json` prints."""
-        if self.facts is not None:
-            fit: dict[str, Any] = {k: fact._asdict() for k, fact in self.facts.figures.items()}
-        else:
-            errors = self.smiles.eval("model - market")  # type: ignore[union-attr]
-            fit = {
-                "rmse": float((errors**2).mean() ** 0.5),
-                "largest_error": float(errors.abs().max()),
-                "expiries": self.expiries().reset_index().to_dict("records"),
-            }
-        table = json.loads(json.dumps(self.market.to_table(), default=str))  # dates as text
-        return {
-            "market": table,
-            "source": self.source,
-            **self.data,
-            "fit": fit,
-            "notes": self.notes,
-        }
-
-    def save(self, out: str | os.PathLike[str], overwrite: bool = False) -> Path:
-        with storage.writing(out, KIND, FORMAT, overwrite) as folder:
-            (folder / "market.toml").write_bytes(self.to_toml().encode())
-            storage.write_json(folder / "summary.json", self.summary())
-        return Path(out)
-
-    def __repr__(self) -> str:
-        return f"<Calibration: {self.market.tag} on {self.source}>"
 
 
 def calibrate(source: Any, model: str, **options: Any) -> Calibration:
@@ -153,10 +96,7 @@ def _to_chain(chain: Chain, options: Options) -> Calibration:
 
 
 def _to_prices(source: Any, model: str, options: Options) -> Calibration:
-    try:
-        bars = options.read(source)
-    except SpecError as error:
-        raise SpecError(error.key.removeprefix("history."), error.problem) from None
+    bars = read_bars(options, source)
     check_bars(bars, bars.source, gaps_allowed=True)
     gaps, times = long_gaps(bars), bars.frame.index
     returns = bars.log_returns().drop(gaps.index).to_numpy()

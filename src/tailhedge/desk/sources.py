@@ -13,9 +13,10 @@ from tailhedge.desk.spec import DeskHistory, DeskSpec
 from tailhedge.errors import SpecError
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.today import Today, opening_state
+from tailhedge.markets.bars import FEWEST_BARS
 from tailhedge.markets.historical import Historical
 from tailhedge.markets.paths import Paths
-from tailhedge.markets.timeline import FEWEST_BARS, Timeline
+from tailhedge.markets.timeline import Timeline
 from tailhedge.schedule import Schedule
 from tailhedge.spec.part import under
 

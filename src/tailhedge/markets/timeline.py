@@ -10,6 +10,7 @@ import numpy as np
 
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import History, MarkedHistory, reading_second
+from tailhedge.markets.bars import DAY, check_bars, read_bars, spacing_notes
 from tailhedge.markets.garch import LARGEST_MOVE
 
 if TYPE_CHECKING:
@@ -21,14 +22,11 @@ HALF_LIVES = 5, 21, 252
 """In bars, of the three averages of squared returns whose mean is the forecast variance."""
 WARM_UP = 20
 """Returns that the first forecast rests on. No episode starts before it."""
-FEWEST_BARS = 120
 _LOWEST_FORECAST = 0.001
 _LARGEST_SHOCK = 20.0
 """In standard deviations. More comes of a price that had stood still, and would not scale."""
 _UNIT_BARS = 500
 """The units of an implied volatility are judged on this many first bars."""
-_DAY = np.timedelta64(1, "D")
-_LONGEST_GAP = 21 * _DAY
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -48,10 +46,7 @@ class Timeline:
         cls, history: MarkedHistory, steps_per_year: float, prices: Any = None, implied: Any = None
     ) -> Self:
         """Frames or paths in `prices` and `implied` stand in for the files that `history` names."""
-        try:
-            bars = _by_date(history.read(prices))
-        except SpecError as error:  # the caller knows under which table the keys stand
-            raise SpecError(error.key.removeprefix("history."), error.problem) from None
+        bars = _by_date(read_bars(history, prices))
         check_bars(bars, bars.source)
         notes = spacing_notes(bars)
         if implied is None and history.implied_volatility is None:
@@ -128,33 +123,7 @@ def forecast(returns: Any, steps_per_year: float) -> np.ndarray:
 
 
 def bars_per_year(times: np.ndarray) -> float:
-    return float((len(times) - 1) * 365.25 / ((times[-1] - times[0]) / _DAY))
-
-
-def long_gaps(bars: "Prices") -> Any:
-    """Breaks that no holiday explains, by the first bar after each."""
-    gaps = bars.gaps()
-    return gaps[gaps > max(_LONGEST_GAP, 4 * (bars.spacing or _DAY))]
-
-
-def check_bars(bars: "Prices", source: str, gaps_allowed: bool = False) -> None:
-    """Refuse prices that are too few, not above zero, never moving or broken by a long gap."""
-    times = bars.frame.index
-    if len(bars) < FEWEST_BARS:
-        raise InputError(
-            f"too little history: {source} gives {len(bars):,} bars, from {bars.iso(times[0])} to "
-            f"{bars.iso(times[-1])}, and at least {FEWEST_BARS} are needed"
-        )
-    if not bars.log_returns().any():
-        raise InputError(f"the price in {source} never moves; check which column was read")
-    if len(gaps := long_gaps(bars)) and not gaps_allowed:
-        end, length = gaps.index[-1], gaps.iloc[-1]
-        earlier = f", the last of {len(gaps):,}" if len(gaps) > 1 else ""
-        raise InputError(
-            f"there is a gap of {length.days:,} days in {source}, from {bars.iso(end - length)} to "
-            f"{bars.iso(end)}{earlier}. One step would span all of it: fill it in, or set "
-            f"start = {end.date()} or an earlier end"
-        )
+    return float((len(times) - 1) * 365.25 / ((times[-1] - times[0]) / DAY))
 
 
 def _by_date(bars: "Prices") -> "Prices":
@@ -198,18 +167,6 @@ def _check_implied(line: Timeline, source: str, scale: float) -> None:
             f"{source} is {line.volatility[bar] / scale:g} on {line.iso(bar)}, a volatility of "
             f"{line.volatility[bar]:,.0%}; correct or remove that row",
         )
-
-
-def spacing_notes(bars: "Prices") -> list[str]:
-    """Such as a daily series that began as a weekly one."""
-    gaps = bars.gaps()
-    if bars.intraday or len(gaps) < 0.02 * len(bars):
-        return []
-    most = gaps.index[9 * len(gaps) // 10].date()
-    return [
-        f"{len(gaps):,} bars follow a gap, nine in ten of them by {most}. Each gap counts as one "
-        "step; a later start may leave them out."
-    ]
 
 
 def _frequency_notes(line: Timeline, steps_per_year: float) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tailhedge.calibration.facts import LAGS, PATHS, TAIL_SHARES, Facts
-from tailhedge.calibration.run import Calibration
+from tailhedge.calibration.result import Calibration
 from tailhedge.figures import percent
 from tailhedge.report.chart import BLUE, RED, Chart, Panel, area, line
 from tailhedge.report.hedge.words import listed
