@@ -1,5 +1,6 @@
 import datetime
 import json
+import re
 import tomllib
 
 import numpy as np
@@ -168,3 +169,24 @@ def test_a_real_chain_is_fitted_within_a_point(shared):
     result = th.calibrate(file, "heston", date="2025-01-29")
     assert result.summary()["fit"]["rmse"] < 0.01
     assert -0.9 < result.market.correlation < -0.5
+
+
+def test_a_historical_fit_speaks_of_the_bars_that_have_an_implied_volatility(tmp_path):
+    frame = prices(0.01 * np.random.default_rng(0).standard_normal(500))
+    frame[200:400].assign(close=0.16).to_csv(tmp_path / "implied.csv", index=False)
+    fitted = th.calibrate(frame, "historical", implied_volatility=tmp_path / "implied.csv")
+    assert fitted.data["returns"] == 199
+    assert fitted.data["last_date"] == str(frame["date"][399].date())
+    assert fitted.market.spot == pytest.approx(frame["close"][399])
+    assert "301" in fitted.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("--set=model=garch", "model: unknown key"), ("--keep-drift", "keep_drift: .*too much")],
+)
+def test_an_option_that_cannot_be_met_is_named(command, option, message):
+    prices(0.01 + 0.01 * np.random.default_rng(0).standard_normal(200)).to_csv("up.csv")
+    code, _, error = command("calibrate", "up.csv", "--model=gbm", option)
+    assert code == 2
+    assert re.search(message, error)

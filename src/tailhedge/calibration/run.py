@@ -13,13 +13,14 @@ from pydantic import Field
 from tailhedge.calibration.facts import Facts
 from tailhedge.calibration.heston import fit_heston
 from tailhedge.calibration.result import Calibration
-from tailhedge.calibration.returns import FITS, Fitted
+from tailhedge.calibration.returns import FITS
 from tailhedge.calibration.surface import Surface
+from tailhedge.data import Prices
 from tailhedge.data.chains import Chain, read_chain
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import Day, MarkedHistory
 from tailhedge.markets import GARCH, Historical, Market
-from tailhedge.markets.bars import check_bars, long_gaps, read_bars, spacing_notes
+from tailhedge.markets.bars import by_date, check_bars, long_gaps, read_bars, spacing_notes
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.fields import Rate, Seed
 from tailhedge.spec.part import suggest
@@ -98,13 +99,12 @@ def _to_chain(chain: Chain, options: Options) -> Calibration:
 def _to_prices(source: Any, model: str, options: Options) -> Calibration:
     bars = read_bars(options, source)
     check_bars(bars, bars.source, gaps_allowed=True)
+    per_year = options.steps_per_year or _calendar(bars)
+    if model == "historical":
+        market, bars, notes = _historical(source, options, per_year, bars)
     gaps, times = long_gaps(bars), bars.frame.index
     returns = bars.log_returns().drop(gaps.index).to_numpy()
-    years = (times[-1] - times[0] - gaps.sum()) / pd.Timedelta(days=365.25)
-    per_year = options.steps_per_year or _calendar(len(returns) / years)
-    if model == "historical":
-        market, notes = Fitted(_historical(source, options, per_year, bars))
-    else:
+    if model != "historical":
         try:
             market, notes = FITS[model](returns, 1 / per_year)
         except SpecError as error:
@@ -120,6 +120,8 @@ def _to_prices(source: Any, model: str, options: Options) -> Calibration:
             f"on {bars.iso(gaps.index[-1])}. --start leaves out what came before.",
         )
     drift = float(np.log1p(np.expm1(returns).mean()) * per_year)
+    if options.keep_drift and abs(drift) >= 1:
+        raise SpecError("keep_drift", f"the drift is {drift:.0%} a year, which is too much to keep")
     kept = {"drift": drift} if options.keep_drift else {}
     market = _rounded(
         market.replace(spot=bars.frame["close"].iloc[-1], rate=options.rate or 0, **kept)
@@ -135,17 +137,30 @@ def _to_prices(source: Any, model: str, options: Options) -> Calibration:
     return Calibration(market, bars.source, data, notes, facts)
 
 
-def _calendar(per_year: float) -> float:
-    """The usual count, where the dates are within holidays of it."""
+def _calendar(bars: Prices) -> float:
+    """Bars in a year: the usual count, where the dates are within holidays of it."""
+    gaps, times = long_gaps(bars), bars.frame.index
+    years = (times[-1] - times[0] - gaps.sum()) / pd.Timedelta(days=365.25)
+    per_year = (len(bars) - 1 - len(gaps)) / years
     return float(next((n for n in _CALENDARS if abs(per_year / n - 1) < 0.05), round(per_year)))
 
 
-def _historical(source: Any, options: Options, per_year: float, bars: Any) -> Historical:
+def _historical(
+    source: Any, options: Options, per_year: float, bars: Prices
+) -> tuple[Market, Prices, tuple[str, ...]]:
+    """The market, the bars that it replays, and a note if those are not all."""
     keys = {field.name: getattr(options, field.name) for field in dataclasses.fields(MarkedHistory)}
     if isinstance(source, str | os.PathLike):
         keys["prices"] = Path(source)
     market = jax.tree.map(lambda x: x.resolve() if isinstance(x, Path) else x, Historical(**keys))
-    return market.fitted(Timeline.read(options, per_year, bars), 1 / per_year)
+    line = Timeline.read(options, per_year, bars)
+    market = market.fitted(line, 1 / per_year)
+    if line.basis == "forecast" or len(line) == len(bars):
+        return market, bars, ()
+    dated = by_date(bars)
+    joined = dataclasses.replace(dated, frame=dated.frame[dated.frame.index.isin(line.times)])
+    left_out = f"Bars with no implied volatility are left out: {len(bars) - len(line):,}."
+    return market, joined, (left_out,)
 
 
 def _typical(market: Market) -> Market:

@@ -47,6 +47,7 @@ def calibrate(
 ) -> None:
     """Fit a market to prices or to an option chain, and print its [market] table."""
     import tailhedge
+    from tailhedge.calibration.run import Options
     from tailhedge.compute.cache import enable_compile_cache
     from tailhedge.spec.files import override, parse_overrides
     from tailhedge.storage import claim_folder
@@ -55,7 +56,9 @@ def calibrate(
     options |= {"steps_per_year": steps_per_year, "keep_drift": keep_drift}
     folder = out and claim_folder(out, overwrite)
     enable_compile_cache()
-    result = tailhedge.calibrate(file, model, **override(options, parse_overrides(settings)))
+    options = override(options, parse_overrides(settings))
+    Options.from_table(options)  # or `--set model=...` would clash with the argument
+    result = tailhedge.calibrate(file, model, **options)
     if folder:
         result.save(folder, overwrite)
     if json:

@@ -1,5 +1,6 @@
 """Whether real prices are fit to be a market's history."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,12 @@ def read_bars(history: History, source: Any) -> "Prices":
         return history.read(source)
     except SpecError as error:
         raise SpecError(error.key.removeprefix("history."), error.problem) from None
+
+
+def by_date(bars: "Prices") -> "Prices":
+    """Daily bars lose their time of day, which differs from one vendor to the next."""
+    dates = bars.frame.index.normalize()
+    return dataclasses.replace(bars, frame=bars.frame.set_axis(dates)) if dates.is_unique else bars
 
 
 def long_gaps(bars: "Prices") -> Any:

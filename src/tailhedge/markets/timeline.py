@@ -10,7 +10,7 @@ import numpy as np
 
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import History, MarkedHistory, reading_second
-from tailhedge.markets.bars import DAY, check_bars, read_bars, spacing_notes
+from tailhedge.markets.bars import DAY, by_date, check_bars, read_bars, spacing_notes
 from tailhedge.markets.garch import LARGEST_MOVE
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ class Timeline:
         cls, history: MarkedHistory, steps_per_year: float, prices: Any = None, implied: Any = None
     ) -> Self:
         """Frames or paths in `prices` and `implied` stand in for the files that `history` names."""
-        bars = _by_date(read_bars(history, prices))
+        bars = by_date(read_bars(history, prices))
         check_bars(bars, bars.source)
         notes = spacing_notes(bars)
         if implied is None and history.implied_volatility is None:
             line = cls._of(bars, forecast(bars.log_returns(), steps_per_year), "forecast")[WARM_UP:]
         else:
             with reading_second("implied_volatility"):
-                quoted = _by_date((history.implied_volatility or History()).read(implied))
+                quoted = by_date((history.implied_volatility or History()).read(implied))
             both, scale = _joined(bars, quoted), history.implied_volatility_scale
             line = cls._of(both, scale * quoted.frame["close"][both.frame.index], "implied")
             _check_implied(line, quoted.source, scale)
@@ -124,12 +124,6 @@ def forecast(returns: Any, steps_per_year: float) -> np.ndarray:
 
 def bars_per_year(times: np.ndarray) -> float:
     return float((len(times) - 1) * 365.25 / ((times[-1] - times[0]) / DAY))
-
-
-def _by_date(bars: "Prices") -> "Prices":
-    """Daily bars lose their time of day, which differs from one vendor to the next."""
-    dates = bars.frame.index.normalize()
-    return dataclasses.replace(bars, frame=bars.frame.set_axis(dates)) if dates.is_unique else bars
 
 
 def _joined(bars: "Prices", quoted: "Prices") -> "Prices":
