@@ -71,8 +71,9 @@ def test_implied_volatility_is_of_one_unit_on_the_legs_own_asset_and_date():
 
 
 def test_the_command_quotes_a_spread_around_the_fair_value(command, tiny_run):
-    command("init", "reference")
+    command("init", "Reference")
     keys = "schedule.steps=5", "training.effort=quick", "evaluation.paths=40000", "market.drift=0"
+    keys += ("ranges.book.0.quantity=[-2, -0.5]",)  # which the buyer's side is outside
     arguments = "price", "reference.toml", *(f"--set={key}" for key in keys)
     found = json.loads(command(*arguments, "--json")[1])
     assert found["buyer"]["value"] < found["fair"]["value"] < found["seller"]["value"]

@@ -20,7 +20,7 @@ def init(
     json: Json = False,
 ) -> None:
     """Write a commented example spec."""
-    name = name.removesuffix(".toml")
+    name = name.lower().removesuffix(".toml").replace("_", "-")
     if name not in EXAMPLES:
         raise InputError(
             f"there is no example '{name}'; choose from {', '.join(EXAMPLES)}, "

@@ -58,7 +58,8 @@ def price(
     problem: Problem, *, device: str = "auto", progress: Progress = quiet, **keys: Any
 ) -> Prices:
     """Train a hedge for each side of the book, and price both on the same unseen paths."""
-    spec = Spec.of(problem, **keys).with_market_resolved()
+    # A price is of one point, and the other side's quantities would be outside their ranges.
+    spec = Spec.of(problem, **keys).replace(ranges=None).with_market_resolved()
     if not spec.risk.cash_invariant:
         raise SpecError(
             "risk.measure", f"{spec.risk.label} is not cash-invariant, so it gives no price"
@@ -108,7 +109,7 @@ def _no_book_losses(held: Fit, progress: Progress) -> np.ndarray:
     else:
         sizes = position_unit(jax.device_get(held.marker(held.sampler.block(Stream.TRAIN, 0))))
     speculator = Shared(full_hedge=sizes)
-    return _losses(fit(spec.replace(book=(), policy=speculator, ranges=None), progress), progress)
+    return _losses(fit(spec.replace(book=(), policy=speculator), progress), progress)
 
 
 def _charge(side: Fit, idle: np.ndarray, progress: Progress) -> Estimate:
