@@ -1,5 +1,6 @@
 """Black-Scholes values of calls, puts and digitals. `sign` is 1 for a call and -1 for a put."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 
 from tailhedge.compute.arrays import erf, namespace
 from tailhedge.valuation.greeks import Conditions, Greeks
@@ -30,9 +32,31 @@ def black(
     sign: Any, forward: Any, strike: Any, spread: Any, cdf: Callable[[Array], Array] = normal_cdf
 ) -> Array:
     """The mean payoff of an option on a lognormal amount. A strike under zero is sure to be met."""
-    d1 = jnp.log(forward / jnp.where(strike > 0, strike, forward)) / spread + spread / 2
-    value = sign * (forward * cdf(sign * d1) - strike * cdf(sign * (d1 - spread)))
-    return jnp.where(strike > 0, value, (1 + sign) / 2 * (forward - strike))
+    return _black(cdf, sign, forward, strike, spread)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _black(*terms: Any) -> Array:
+    return _black_and_slopes(*terms)[0]
+
+
+@functools.partial(_black.defjvp, symbolic_zeros=True)
+def _black_moved(cdf: Any, at: Any, moves: Any) -> tuple[Array, Any]:
+    """Autodiff would work out terms that cancel, which doubles the time of every greek."""
+    value, *slopes = _black_and_slopes(cdf, *at)
+    pairs = zip(slopes, moves[1:], strict=True)
+    return value, sum(slope * move for slope, move in pairs if not isinstance(move, SymbolicZero))
+
+
+def _black_and_slopes(cdf: Any, sign: Any, forward: Any, strike: Any, spread: Any) -> Any:
+    """The slopes are by forward, strike and spread."""
+    uncertain = strike > 0
+    d1 = jnp.log(forward / jnp.where(uncertain, strike, forward)) / spread + spread / 2
+    shares, cash = (
+        jnp.where(uncertain, sign * cdf(sign * d), (1 + sign) / 2) for d in (d1, d1 - spread)
+    )
+    by_spread = jnp.where(uncertain, forward * normal_pdf(d1), 0)
+    return forward * shares - strike * cash, shares, -cash, by_spread
 
 
 def chance_in_the_money(
