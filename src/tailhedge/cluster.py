@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 
 from tailhedge.errors import InputError
 from tailhedge.storage import versions
@@ -14,7 +14,7 @@ _PATIENCE = 10
 @contextlib.contextmanager
 def executor(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("a cluster needs Dask: install tailhedge with its [dask] extra") from None
     try:
@@ -33,4 +33,14 @@ def executor(address: str) -> Iterator[Executor]:
                     f"worker {worker} has another version of {', '.join(differing)}, so its "
                     "results would differ; install the same versions there"
                 )
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except CancelledError:
+            raise InputError(
+                f"the cluster at {address} stopped or restarted; see its scheduler's log"
+            ) from None
+        except KilledWorker:
+            raise InputError(
+                f"each worker at {address} that took one of the jobs died; "
+                "see their logs, and whether they have enough memory"
+            ) from None
