@@ -2,7 +2,6 @@
 
 import bisect
 import dataclasses
-import itertools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -29,8 +28,8 @@ Watcher = Callable[[Epoch], None]
 
 _EXACT_STEPS = 2**18
 """Per call of the compiled loop, so that its float32 counts stay exact."""
-_WORK = 2**35
-"""Weights times steps learned from, per call: seconds, so that an interrupt is soon heard."""
+_WORK = 2**34
+"""Weights times steps learned from, per call: a second, so that an interrupt is soon heard."""
 _NO_SUMS = Experience._make([0] * len(Experience._fields)), Updates(0, 0, 0, 0)
 
 
@@ -120,25 +119,12 @@ def train(
         watch(epoch)
     compiled, highest = time.perf_counter(), _best(epochs).validation_reward if epochs else -np.inf
 
-    def validate(stretch: Stretch) -> tuple[Stretch, tuple[Epoch, Play] | None]:
-        number, (met, made) = bisect.bisect_left(ends, stretch.rounds) + 1, stretch.sums
-        _require_finite(number, made.loss, made.norm)
-        if stretch.rounds < ends[number - 1]:
-            return stretch, None
-        greedy = play(stretch.loop.network, env, spans.validation)
-        _require_finite(number, greedy.largest.max())
-        epoch = Epoch.of(dqn, number, stretch.rounds, met, made, greedy)
-        due = number % agent.histogram_every == 0 or number == len(ends)
-        alerts = list(_alerts(epoch, data, audit))
-        histogram = epoch.histogram if due else None
-        return stretch, (dataclasses.replace(epoch, histogram=histogram, alerts=alerts), greedy)
-
     def seconds() -> float:
         return float(spent) + time.perf_counter() - compiled
 
-    # Each epoch is validated while the next one trains.
-    stretches = _stretches(dqn, stretch, ends)
-    for stretch, ended in ahead(validate, stretches, threads=1):
+    # Each stretch is reviewed while the next one trains, so the loop never waits for Python.
+    review, stretches = _Review(dqn, data, audit, ends, stretch), _stretches(dqn, stretch, ends)
+    for stretch, ended in ahead(review, stretches, threads=1):
         if ended:
             epoch, greedy = ended
             epochs.append(epoch)
@@ -165,17 +151,43 @@ def _epoch_ends(rounds: int, epochs: int) -> list[int]:
 
 
 def _stretches(dqn: DQN, after: Stretch, ends: list[int]) -> Iterator[Stretch]:
-    loop, done, sums = after
+    """Each has its own sums alone, and may still be running."""
+    loop, done, _ = after
     work = WIDTH * dqn.batch * optax.tree.size(loop.network)
     longest = max(min(_EXACT_STEPS // dqn.round_steps, _WORK // work), 1)
-    for first, stop in itertools.pairwise([0, *ends]):
+    for stop in ends:
         while done < stop:
             end = min(int(done) + longest, stop)
-            loop, *new = run_rounds(dqn, loop, np.int32(done), np.int32(end))
-            so_far = _NO_SUMS if done == first else sums
-            sums = jax.tree.map(lambda a, b: a + np.asarray(b, float), so_far, tuple(new))
+            loop, met, made = run_rounds(dqn, loop, np.int32(done), np.int32(end))
             done = end
-            yield Stretch(loop, done, sums)
+            yield Stretch(loop, done, (met, made))
+
+
+@dataclasses.dataclass
+class _Review:
+    """Given the stretches in order, adds up their sums and validates each epoch that ends."""
+
+    dqn: DQN
+    data: Dataset
+    audit: AgentAudit
+    ends: list[int]
+    last: Stretch
+
+    def __call__(self, stretch: Stretch) -> tuple[Stretch, tuple[Epoch, Play] | None]:
+        data, number = self.data, bisect.bisect_left(self.ends, stretch.rounds) + 1
+        so_far = _NO_SUMS if self.last.rounds in self.ends else self.last.sums
+        met, made = jax.tree.map(lambda a, b: a + np.asarray(b, float), so_far, stretch.sums)
+        _require_finite(number, made.loss, made.norm)
+        stretch = self.last = stretch._replace(sums=(met, made))
+        if stretch.rounds < self.ends[number - 1]:
+            return stretch, None
+        greedy = play(stretch.loop.network, data.environment, data.spans.validation)
+        _require_finite(number, greedy.largest.max())
+        epoch = Epoch.of(self.dqn, number, stretch.rounds, met, made, greedy)
+        due = number % data.spec.agent.histogram_every == 0 or number == len(self.ends)
+        alerts = list(_alerts(epoch, data, self.audit))
+        histogram = epoch.histogram if due else None
+        return stretch, (dataclasses.replace(epoch, histogram=histogram, alerts=alerts), greedy)
 
 
 def _require_finite(epoch: int, *figures: Any) -> None:
