@@ -82,8 +82,8 @@ def test_the_first_input_is_the_last_return_and_the_reward_is_the_next(dataset, 
     moves = np.random.default_rng(0).normal(0, 0.01, 99)
     data = dataset(bars(np.exp(np.r_[0, moves.cumsum()])))
     tape, (mean, std) = data.environment.tape, data.scaling
-    np.testing.assert_allclose(tape.move, moves, rtol=1e-5)
-    np.testing.assert_allclose(tape.features[1:, 0] * std[0] + mean[0], moves, atol=1e-7)
+    np.testing.assert_allclose(tape.move[:99], moves, rtol=1e-5)
+    np.testing.assert_allclose(tape.features[1:100, 0] * std[0] + mean[0], moves, atol=1e-7)
     assert mean[0] == pytest.approx(moves[:68].mean())
 
 

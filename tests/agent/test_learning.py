@@ -1,5 +1,6 @@
 import dataclasses
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import tailhedge as th
+from tailhedge.agent import play as playing
 from tailhedge.agent.actions import ACTIONS, HOLD
 from tailhedge.agent.bellman import Transition
 from tailhedge.agent.dqn import DQN, run_rounds
@@ -73,14 +75,17 @@ def test_scores_match_a_ledger_by_hand_and_unshaped_rewards_sum_to_them(
     assert rewards.sum() == pytest.approx(scores["learned"].net_return, rel=1e-5)
 
 
-@pytest.mark.parametrize("reluctance", [0, 0.8, 1.4])
+@pytest.mark.parametrize("reluctance", [-100, 0, 0.8, 1.4])
 def test_playing_in_lanes_is_playing_in_order(
     plain_run, plain, dataset, ar1, monkeypatch, reluctance
 ):
     data, network = dataset(ar1(0.5), plain), jax.tree.map(np.copy, plain_run.trader.network)
     network.layers[-1].bias[HOLD] += reluctance
+    passes = Mock(wraps=playing._play_lanes)
+    monkeypatch.setattr(playing, "_play_lanes", passes)
     in_lanes = play(network, data.environment, data.spans.test)
-    monkeypatch.setattr("tailhedge.agent.play.LANES", 1)
+    assert passes.call_count < playing.LANES / 4
+    monkeypatch.setattr(playing, "LANES", 1)
     in_order = play(network, data.environment, data.spans.test)
     assert in_order.position.any()
     np.testing.assert_array_equal(in_lanes.position, in_order.position)
@@ -252,3 +257,18 @@ def test_a_sweep_over_files_reads_each_though_prices_were_given(plain, ar1, tmp_
         assert row.strategies["long"].net_return == pytest.approx(long)
     with pytest.raises(th.InputError, match="lists of values"):
         th.sweep_agent(plain, {"agent.loss": "huber"}, prices=ar1())
+
+
+def test_new_numbers_and_a_few_more_bars_compile_nothing(forced_run, dead, ar1, caplog):
+    agent = {"steps": 3000, "epochs": 2, "episode": 9, "target_sync": 70, "lag": 1, "discount": 0}
+    agent |= {"learning_rate": 0.01, "max_position": 3, "epsilon_start": 0.5, "epsilon_end": 0}
+    reward = {"hold_reward": 0, "hold_penalty": 1, "movement_threshold": "half-p95"}
+    keys = {"agent": agent, "reward": reward, "costs": {"proportional": 0}, "seed": 5}
+    jax.config.update("jax_log_compiles", True)  # for every thread
+    try:
+        th.train_agent(dead, prices=ar1(count=3050), **keys)
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda: 0)()
+    finally:
+        jax.config.update("jax_log_compiles", False)
+    assert "Compiling" in caplog.text

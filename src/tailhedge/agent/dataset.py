@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from tailhedge.agent.environment import Environment, Span, Tape, book
+from tailhedge.agent.environment import Environment, Span, Tape, book, round_up
 from tailhedge.agent.features import Scaling, bars_needed, count_features, scaled_features
 from tailhedge.agent.spec import AgentEvaluation, AgentSpec
 from tailhedge.agent.thresholds import reaches
@@ -61,20 +61,25 @@ class Dataset:
         _check_spans(spec, prices, spans)
         training, earned = spans.training.rows, moves.to_numpy()[bars]
 
-        # One more row, of the last bar, is the state that the last decision leads to.
-        features, scaling = scaled_features(prices, agent, np.r_[bars, len(moves)], training)
+        # The first spare row, of the last bar, is the state that the last decision leads to.
+        rows = np.arange(round_up(len(bars) + 1))
+        seen = np.r_[bars, len(moves)].take(rows, mode="clip")
+        features, scaling = scaled_features(prices, agent, seen, training)
         closes = None
         if spec.costs.kinds != ["proportional"]:
             closes = prices.frame["close"].to_numpy()[np.c_[bars, bars + 1]]
         threshold = spec.reward.threshold(np.abs(earned), training)
         tape = Tape(
-            features=features,
+            features=None,
             move=earned.astype(np.float32),
             large=reaches(np.abs(earned), threshold),
             ends=np.r_[skipped[1:], False][bars],
             prices=closes,
         )
-        reward = spec.reward
+        tape, reward = (
+            tape.at(rows.clip(max=len(bars) - 1))._replace(features=features),
+            spec.reward,
+        )
         environment = Environment(
             jax.device_put(tape), agent.position_rule, spec.costs, reward.terms, reward.memory
         )

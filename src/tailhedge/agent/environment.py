@@ -3,6 +3,7 @@
 Arrays hold many traders side by side along their last axis.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -19,7 +20,7 @@ from tailhedge.ledger import Account
 
 
 class Tape(NamedTuple):
-    """The market, one row for each decision. No action changes it."""
+    """The market, one row for each decision. No action changes it. Spare rows end it."""
 
     features: Any
     """(rows, inputs): what is known when deciding."""
@@ -34,6 +35,12 @@ class Tape(NamedTuple):
 
     def at(self, row: Any) -> "Tape":
         return jax.tree.map(lambda column: column[row], self)
+
+
+def round_up(length: int) -> int:
+    """By at most an eighth, so that series of nearly the same length share compiled programs."""
+    unit = 2 ** max(length.bit_length() - 4, 0)
+    return math.ceil(length / unit) * unit
 
 
 class Span(NamedTuple):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tailhedge.agent.actions import ACTIONS, HOLD, best
-from tailhedge.agent.environment import Environment, Span, State
+from tailhedge.agent.environment import Environment, Span, State, round_up
 from tailhedge.agent.network import QNetwork
 from tailhedge.compute.jit import compiled
 
@@ -40,8 +40,7 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
     from a guess at its opening state, until each opens as the one before it closed. That is the
     same as playing in order, and usually takes two or three passes.
     """
-    # A round length lets spans of nearly the same size share a program.
-    length = 4 * math.ceil(span.size / LANES / 4)
+    length = round_up(4 * math.ceil(span.size / LANES / 4))
     opening = env.start(span.start + length * np.arange(LANES))
     if after is not None:
         opening.position[0] = after.position[-1] * ~env.tape.ends[span.start - 1]
@@ -54,9 +53,10 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
             opening,
             closing,
         )
-        # A lane that only held will most likely hold whatever position it is handed next.
-        idle = (record.action == HOLD).all(axis=0) & (closing.position == opening.position)
-        for lane in np.flatnonzero(idle[:-1]):
+        # A lane that only held, or only went to and fro, will most likely close as it opens.
+        held = record.action == HOLD
+        steady = (held == held[0]).all(axis=0) & (closing.position == opening.position)
+        for lane in np.flatnonzero(steady[:-1]):
             handed.position[lane + 1] = handed.position[lane]
         if all(map(np.array_equal, handed, opening)):
             return Play(*(lanes.T.ravel()[: span.size] for lanes in record))

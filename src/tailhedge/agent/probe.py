@@ -8,7 +8,7 @@ import numpy as np
 
 from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.environment import Environment, Span
+from tailhedge.agent.environment import Environment, Span, round_up
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
 
@@ -28,7 +28,7 @@ class Probed(NamedTuple):
 
 def probe(data: Dataset) -> Probed:
     count, positions = len(data.moves), data.spec.agent.positions
-    size = min(count, _CHUNK)
+    size = min(round_up(count), _CHUNK)
     chunks = (np.arange(start, start + size).clip(max=count - 1) for start in range(0, count, size))
     parts = [
         jax.device_get(_probe_rows(data.environment, data.spans.training, rows, positions))
