@@ -33,13 +33,11 @@ def surviving(
     `in_shares` gives the chance under the measure that counts value in the underlying.
     """
     spread, one_step = now.spread, now.steps_left**-0.5
-    # Here and below, each further quotient would bring several more into the greeks.
-    unit = 1 / spread
-    distance = -side * jnp.log(now.spot / barrier) * unit
-    end = distance + side * jnp.log(level / barrier) * unit
-    carry = (now.rate - now.dividend) * now.years * unit
+    distance = side * jnp.log(barrier / now.spot) / spread
+    end = side * jnp.log(level / now.spot) / spread
+    carry = (now.rate - now.dividend) * now.years / spread
     drift = side * (carry + spread / 2 if in_shares else carry - spread / 2)
-    mirror = distance + one_step * (_OVERSHOOT + _EXTRA * jnp.exp(-_DECAY / one_step * distance))
+    mirror = distance + one_step * (_OVERSHOOT + _EXTRA * jnp.exp(-_DECAY * distance / one_step))
     touched = _scaled_cdf(2 * drift * mirror, end - 2 * mirror - drift)
     return normal_cdf(end - drift) - _before_expiry(now) * touched
 
@@ -49,24 +47,24 @@ def excess(side: Any, level: Any, now: Conditions) -> Array:
 
     This is the chance of touching, integrated over all barriers beyond `level`.
     """
-    spread, unit, root = now.spread, 1 / now.spread, now.steps_left**0.5
-    gap, shift = -jnp.log(now.spot / level), side * _OVERSHOOT / root * spread
-    power = 2 * (now.rate - now.dividend) * now.years * unit**2
+    spread, step_spread = now.spread, now.spread * now.steps_left**-0.5
+    gap, shift = jnp.log(level / now.spot), side * _OVERSHOOT * step_spread
+    power = 2 * (now.rate - now.dividend) / now.volatility**2
     scale, mirrored = -(power + 1) * shift, gap + 2 * shift
     # The formula is (f(power) - f(0)) / power, which near zero carry is f' half way there.
     small = jnp.abs(power * spread) < _SMALL_CARRY
     power = jnp.where(small, power / 2, power)
-    centre, tilt = spread / 2 - mirrored * unit, power * spread / 2
+    centre, tilt = spread / 2 - mirrored / spread, power * spread / 2
     first = _scaled_cdf(scale + tilt * spread, side * (centre + tilt))
     second = _scaled_cdf(scale + power * mirrored, side * (centre - tilt))
     density = _scaled_pdf(scale + tilt * spread, centre + tilt)
     earlier = jnp.where(
         small,
         side * (spread**2 / 2 * first - mirrored * second) + spread * density,
-        side * (first - second) * (1 / jnp.where(small, 1, power)),
+        side * (first - second) / jnp.where(small, 1, power),
     )
-    beside = 2 * _EXTRA / _DECAY * jnp.exp(-_DECAY * side * root * gap * unit)
-    earlier -= beside / now.steps_left * density * spread
+    beside = 2 * _EXTRA / _DECAY * jnp.exp(-_DECAY * side * gap / step_spread)
+    earlier -= beside * density * step_spread**2 / spread
     return black(side, now.forward, level, spread) + _before_expiry(now) * now.spot * earlier
 
 
