@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
-import atexit
-import gc
 import sys
 
 import typer
@@ -20,6 +18,7 @@ from tailhedge.cli import (
     report,
     sweep,
 )
+from tailhedge.cli.process import tune_process
 from tailhedge.errors import TailhedgeError
 
 app = typer.Typer(
@@ -45,9 +44,7 @@ app.add_typer(desk.app, name="desk")
 
 
 def main() -> None:
-    # Collecting JAX's many objects, while importing and again on exit, costs half a second.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    tune_process()
     try:
         app()
     except TailhedgeError as error:
