@@ -9,6 +9,7 @@ from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.premium import dealt
 from tailhedge.hedging.rollout import outcome, positions
 from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.scoring import checked_outcome
 
 
 class Scripted(th.Policy):
@@ -122,3 +123,11 @@ def test_a_policy_of_the_wrong_shape_is_named(tiny_spec):
 
     with pytest.raises(th.InputError, match="Sideways should give positions of shape"):
         outcome(Sideways(), tiny_spec.frictions, Marker.of(tiny_spec).blank(8))
+
+
+@pytest.mark.parametrize("policy", [th.WhalleyWilmott(2.0, 0.001), th.Rule(0.02, 0.1, 0.05)])
+def test_baselines_score_the_same_through_their_shared_program(tiny_spec, policy):
+    sampler = Sampler(tiny_spec.market, tiny_spec.schedule, 0)
+    setting = tiny_spec.frictions, Marker.of(tiny_spec)(sampler.block(Stream.STUDY, 0))
+    shared, own = checked_outcome(policy, *setting), outcome(policy, *setting)
+    np.testing.assert_allclose(shared.pnl, own.pnl, atol=1e-5)

@@ -5,6 +5,7 @@ import optax
 import pytest
 
 import tailhedge as th
+from tailhedge.compute.flat import flatten
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.objective import Lesson, Objective, Weights
@@ -21,25 +22,69 @@ class Scaled(th.Policy):
         return self.share * view.delta
 
 
-def test_the_tail_alone_gives_the_whole_gradient(tiny_spec):
+class Smoothing(th.Policy):
+    """Its memory has a learned start, paths on the first axis, and a count with no paths."""
+
+    pace: jax.Array
+    opening: jax.Array
+
+    def first_memory(self, marks):
+        return self.opening * jnp.ones((marks.paths, 1)), jnp.asarray(0)
+
+    def act(self, view, memory):
+        held = memory[0] + self.pace * (view.delta.T - memory[0] - 0.1 * view.pnl[:, None])
+        return held.T * (1 + 0.01 * memory[1]), (held, memory[1] + 1)
+
+
+@pytest.mark.parametrize(
+    ("policy", "changes"),
+    [
+        (Scaled(jnp.asarray(0.7)), {}),
+        (
+            Smoothing(jnp.asarray(0.6), jnp.asarray(0.3)),
+            {"costs": th.Costs(0.001, impact=0.01), "limits": th.Limits(0.9, 0.5, stop_loss=1.0)},
+        ),
+    ],
+)
+def test_the_tail_alone_gives_the_whole_gradient(tiny_spec, policy, changes):
     marks = Marker.of(tiny_spec)(
         Sampler(tiny_spec.market, tiny_spec.schedule, 0).block(Stream.TRAIN, 0)
     )
-    policy, frictions = Scaled(jnp.asarray(0.7)), tiny_spec.frictions
+    frictions = tiny_spec.replace(**changes).frictions
     like, lesson = Weights(policy, None), Lesson(marks, untrained_part(policy), frictions)
 
-    def plain(share):
-        losses = -rollout(Scaled(share), frictions, marks)[0].pnl[1000:2000]
+    def plain(policy):
+        losses = -rollout(policy, frictions, marks)[0].pnl[1000:2000]
         worst = jnp.sort(losses)[::-1]
         return 0.9 * worst[:50].mean() + 0.1 * worst[0]
 
     objective = Objective.of(th.CVaR(0.95), 0.1, 1000)
     value, active, gradient = jax.jit(lambda x: objective.gradient(x, like, lesson, 1, 1000))(
-        like.flat()
+        flatten(like)
     )
-    expected = jax.jit(jax.value_and_grad(plain))(0.7)
-    assert np.array([value, gradient[0]]) == pytest.approx(np.array(expected), rel=1e-4)
+    expected = flatten(jax.jit(jax.value_and_grad(plain))(policy))
+    assert expected.all()
+    assert np.array([value, *gradient]) == pytest.approx(expected, rel=1e-4)
     assert active == 50
+
+
+def test_a_band_that_starts_with_a_negative_width_still_grows_wide(tiny_spec):
+    """Its size is then at most 0.02, and at this cost a path deep in loss wants more."""
+
+    class Inverted(th.Shared):
+        def build(self, start):
+            built = super().build(start)
+            built.layers[-1].bias[1] = -6
+            return built
+
+    recipe = th.Training("quick", iterations=400)
+    run = th.run(tiny_spec, costs=th.Costs(0.005), policy=Inverted(), training=recipe)
+    marks = jax.device_get(run.fit.marker(run.fit.sampler.block(Stream.STUDY, 0))).on(4)
+    assert run.fit.history.kept == "last"
+    assert (
+        np.median(run.fit.policy.band(th.View.of(marks, marks.delta, -3 + 0 * marks.spot))[1])
+        > 0.04
+    )
 
 
 def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(tiny_spec):

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tailhedge.compute.arrays import matmul
+from tailhedge.compute.arrays import matmul, namespace
 
 
 class Layer(NamedTuple):
@@ -16,7 +17,18 @@ class Layer(NamedTuple):
     bias: Any
 
     def __call__(self, inputs: Array) -> Array:
-        return matmul(self.weight, inputs) + self.bias[:, None]
+        product = _weighted if namespace(self.weight, inputs) is jnp else matmul
+        return product(self.weight, inputs) + self.bias[:, None]
+
+
+def _through_inputs(change: Array, _: Array, weight: Array, inputs: Array) -> Array:
+    # Gradients run this backwards. XLA's quick kernels take no transposed left side, so store one.
+    flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
+    return jnp.tensordot(flipped, change, (0, 0), precision="highest")
+
+
+_weighted = jax.custom_jvp(matmul)
+_weighted.defjvps(lambda change, _, weight, inputs: matmul(change, inputs), _through_inputs)
 
 
 def dense_layers(
@@ -30,6 +42,13 @@ def dense_layers(
         return values.astype(jax.dtypes.canonicalize_dtype(float))
 
     return tuple(Layer(draw(a, b, a), draw(a, b)) for a, b in itertools.pairwise(widths))
+
+
+def orthogonal(layer: Layer, gain: float = 1.0) -> Layer:
+    """The nearest layer that favours no direction. Its rows are of length `gain`, on average."""
+    left, _, right = np.linalg.svd(layer.weight, full_matrices=False)
+    outputs, inputs = layer.weight.shape
+    return layer._replace(weight=left @ right * (gain * max(outputs / inputs, 1) ** 0.5))
 
 
 def forward(layers: Sequence[Layer], inputs: Array, activation: Callable[[Array], Array]) -> Array:

@@ -1,11 +1,22 @@
 """What is known on a date before any decision, and what a policy sees."""
 
-from collections.abc import Callable
-from typing import Any, Self
+import functools
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
 from jax import Array
+
+
+def on_date(stacked: Any, date: Any) -> Any:
+    """One date of a tree of arrays whose first axis is dates."""
+    if not isinstance(date, jax.core.Tracer):
+        return jax.tree.map(lambda values: values[date], stacked)
+    # Several times quicker to trace than indexing.
+    pick = functools.partial(
+        jax.lax.dynamic_index_in_dim, index=date, keepdims=False, allow_negative_indices=False
+    )
+    return jax.tree.map(pick, stacked)
 
 
 class Marks(eqx.Module):
@@ -68,7 +79,7 @@ class Marks(eqx.Module):
 
     def on(self, date: Any) -> Self:
         """One date of stacked marks."""
-        return jax.tree.map(lambda stacked: stacked[date], self)
+        return on_date(self, date)
 
     def map_paths(self, function: Any, *others: Self) -> Self:
         """Apply a function to those stacked arrays that have an axis of paths."""
@@ -77,18 +88,33 @@ class Marks(eqx.Module):
         )
 
 
-class Selection(eqx.Module):
+class Selection(NamedTuple):
     """Some paths of stacked marks. They are picked date by date, which saves copying them."""
 
     marks: Marks
-    pick: Callable[[Array], Array]
+    first: Any
+    paths: int
+    chosen: Array | None = None
+    """Counted from `first`. Default: the `paths` that start there."""
 
     @property
     def steps(self) -> int:
         return self.marks.steps
 
+    def only(self, chosen: Array) -> Self:
+        return self._replace(paths=len(chosen), chosen=self.first + chosen)
+
     def on(self, date: Any) -> Marks:
-        return jax.tree.map(lambda x: self.pick(x[date]) if x.ndim > 1 else x[date], self.marks)
+        return jax.tree.map(self._pick, self.marks.on(date))
+
+    def _pick(self, values: Array) -> Array:
+        if not values.ndim:
+            return values
+        if self.chosen is not None:
+            return jax.numpy.take(values, self.chosen, -1, mode="clip")
+        return jax.lax.dynamic_slice_in_dim(
+            values, self.first, self.paths, -1, allow_negative_indices=False
+        )
 
 
 class View(Marks):

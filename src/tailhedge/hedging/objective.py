@@ -1,18 +1,17 @@
 """The training objective and its gradient on one batch."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
+from tailhedge.compute.flat import flatten, unflatten
+from tailhedge.hedging.adjoint import Tape
 from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, Selection
 from tailhedge.hedging.policies import Policy
-from tailhedge.hedging.rollout import rollout
 from tailhedge.risk import RiskMeasure, tail_count, tail_mean
 
 FAR_TAIL = 0.001
@@ -25,19 +24,6 @@ class Weights(NamedTuple):
     policy: Any
     threshold: Any
     """The Rockafellar-Uryasev threshold in the policy's loss unit, if it is learned."""
-
-    def flat(self, xp: Any = np) -> Any:
-        """As one vector, on which an optimiser's step compiles to a few kernels, not dozens."""
-        return xp.concatenate([xp.ravel(leaf) for leaf in jax.tree.leaves(self)])
-
-    def filled(self, flat: Any) -> "Weights":
-        """The inverse of `flat`: weights shaped like these."""
-        leaves, structure = jax.tree.flatten(self)
-        ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
-        pieces = (
-            flat[end - x.size : end].reshape(x.shape) for x, end in zip(leaves, ends, strict=True)
-        )
-        return jax.tree.unflatten(structure, pieces)
 
 
 class Lesson(NamedTuple):
@@ -92,34 +78,26 @@ class Objective(eqx.Module):
         Along an `axis` of devices each holds a share of the batch, and the tail is of the whole.
         """
         unit, share = lesson.fixed.loss_unit, size // (jax.lax.axis_size(axis) if axis else 1)
-        first = index * share
-
-        def losses(weights: Weights, pick: Callable[[Array], Array]) -> Array:
-            policy = eqx.combine(weights.policy, lesson.fixed)
-            return -rollout(policy, lesson.frictions, Selection(lesson.marks, pick))[0].pnl
-
-        def batch(values: Array) -> Array:
-            return jax.lax.dynamic_slice_in_dim(values, first, share, values.ndim - 1)
-
-        def tail(values: Array) -> Array:
-            return jnp.take(values, worst, axis=-1, mode="clip")
-
-        pick, sound = batch, jnp.asarray(True)
+        weights = unflatten(flat, like)
+        policy = eqx.combine(weights.policy, lesson.fixed)
+        tape = Tape.record(policy, lesson.frictions, Selection(lesson.marks, index * share, share))
+        losses = -tape.pnl()
+        sound = jnp.isfinite(losses.sum())
         if like.threshold is None and self.tail < share:
-            # Only the tail has a gradient: find it, then differentiate through it alone.
-            every = losses(like.filled(flat), batch)
-            worst = first + jax.lax.top_k(every, self.tail)[1]
-            pick, sound = tail, jnp.isfinite(every.sum())
+            # Only the tail has a gradient, so only it is differentiated.
+            losses, worst = jax.lax.top_k(losses, self.tail)
+            tape = tape.only(worst)
 
-        def objective(flat: Array) -> tuple[Array, Array]:
-            weights = like.filled(flat)
-            threshold = None if weights.threshold is None else unit * weights.threshold
-            found = losses(weights, pick)
-            found = jax.lax.all_gather(found, axis, tiled=True) if axis else found
-            value, active = self.value(found, size, threshold)
+        def objective(losses: Array, threshold: Any) -> tuple[Array, Array]:
+            losses = jax.lax.all_gather(losses, axis, tiled=True) if axis else losses
+            threshold = None if threshold is None else unit * threshold
+            value, active = self.value(losses, size, threshold)
             return value / unit**self.risk.degree, active
 
-        (value, active), gradient = jax.value_and_grad(objective, has_aux=True)(flat)
+        differentiated = jax.value_and_grad(objective, (0, 1), has_aux=True)
+        (value, active), (by_loss, by_threshold) = differentiated(losses, weights.threshold)
+        by_weight = tape.gradient(-by_loss, weights.policy, lesson.fixed)
+        gradient = flatten(Weights(by_weight, by_threshold), jnp)
         value = jnp.where(sound, unit**self.risk.degree * value, jnp.nan)
         if axis:
             value, gradient = jax.lax.pmean((value, gradient), axis)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
-from tailhedge.compute.jit import compiled
+from tailhedge.compute.jit import lean
 from tailhedge.errors import InputError
 from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks, Selection, View
@@ -94,23 +94,32 @@ def _overruled(proposal: Order, doubts: dict[str, Any], frictions: Frictions, vi
     return Order(position, xp.where(forced, 1.0, proposal.urge))
 
 
-def rollout(
+def walk(
     policy: Policy,
     frictions: Frictions,
     marks: Marks | Selection,
+    record: Callable[[State, Turn, State], Any],
+) -> tuple[State, Any]:
+    """Step through every decision. `record` is given the states before and after each turn."""
+
+    def advance(before: State, date: Array) -> tuple[State, Any]:
+        after, turn = step(policy, frictions, before, marks.on(date))
+        return after, record(before, turn, after)
+
+    return jax.lax.scan(advance, start(policy, frictions, marks.on(0)), jnp.arange(marks.steps))
+
+
+def rollout(
+    policy: Policy,
+    frictions: Frictions,
+    marks: Marks,
     record: Callable[[View, Array], Any] = lambda view, position: None,
 ) -> tuple[Outcome, Any]:
     """Hedge along stacked marks. `record` picks what to keep from each view and new position."""
-
-    # Recomputing a step is quicker, to compile and to run, than storing all that it made.
-    @jax.checkpoint
-    def advance(state: State, date: Array) -> tuple[State, Any]:
-        state, turn = step(policy, frictions, state, marks.on(date))
-        return state, record(turn.view, state.account.position)
-
-    steps, first = marks.steps, start(policy, frictions, marks.on(0))
-    state, records = jax.lax.scan(advance, first, jnp.arange(steps))
-    return finish(frictions, state, marks.on(steps)), records
+    state, records = walk(
+        policy, frictions, marks, lambda _, turn, after: record(turn.view, after.account.position)
+    )
+    return finish(frictions, state, marks.on(marks.steps)), records
 
 
 def finish(frictions: Frictions, state: State, last: Marks) -> Outcome:
@@ -120,12 +129,12 @@ def finish(frictions: Frictions, state: State, last: Marks) -> Outcome:
     return Outcome(pnl, account.costs.sum(axis=0), account.trades.sum(axis=0))
 
 
-@compiled
+@lean
 def outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
     return rollout(policy, frictions, marks)[0]
 
 
-@compiled
+@lean
 def positions(policy: Policy, frictions: Frictions, marks: Marks) -> Array:
     """The position held after each decision, with shape (paths, steps, hedge instruments)."""
     return rollout(policy, frictions, marks, lambda _, held: held)[1].transpose(2, 0, 1)

@@ -14,6 +14,7 @@ from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Policy
+from tailhedge.hedging.policies.baselines import AnyBaseline
 from tailhedge.hedging.rollout import Outcome, outcome
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.risk import RiskMeasure, tail_mean, value_at_risk, worst_losses
@@ -61,8 +62,12 @@ class Score:
         )
 
 
+def unchecked_outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
+    return outcome(AnyBaseline.standing_for(policy, marks.prices.shape[1]), frictions, marks)
+
+
 def checked_outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
-    result = Outcome(*map(np.asarray, outcome(policy, frictions, marks)))
+    result = Outcome(*map(np.asarray, unchecked_outcome(policy, frictions, marks)))
     if not np.isfinite(result.pnl).all():
         raise TrainingError(f"the loss is NaN or infinite: {why_not_finite(policy, marks)}")
     return result

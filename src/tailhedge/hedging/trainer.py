@@ -13,7 +13,8 @@ from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
 from tailhedge.compute.devices import device_mesh
-from tailhedge.compute.jit import compiled
+from tailhedge.compute.flat import flatten, unflatten
+from tailhedge.compute.jit import compiled, lean
 from tailhedge.hedging.objective import Lesson, Objective, Weights
 from tailhedge.hedging.policies import Policy
 from tailhedge.hedging.recipe import Training
@@ -60,7 +61,7 @@ class Trainer(eqx.Module):
 
     def start(self) -> tuple[Any, Any]:
         """The flat weights and the optimiser's state."""
-        flat = self.like.flat()
+        flat = flatten(self.like)
         # Adam starts from zeros, so there is nothing to compile.
         return flat, (_first_state if self.custom else _first_state.zeros)(self, flat)
 
@@ -69,7 +70,11 @@ class Trainer(eqx.Module):
             done = (count + 0.5) / self.iterations
             return self.learning_rate * (jnp.minimum(done / 0.05, 1 - done) if self.decay else 1)
 
-        return optax.adam(rate, b2=0.99 if self.decay else 0.999)
+        if not self.decay:
+            return optax.adam(rate)
+        # A short training cannot wait for momentum to turn.
+        momentum: Any = jnp.clip(1 - 20 / self.iterations, 0.5, 0.9)
+        return optax.adam(rate, b1=momentum, b2=0.99)
 
     def update(self, flat: Array, gradient: Array, state: Any) -> tuple[Array, Any]:
         gradient = optax.clip_by_global_norm(self.clip_norm).update(gradient, None)[0]
@@ -78,9 +83,9 @@ class Trainer(eqx.Module):
             return flat + change, state
         # A user's optimiser may treat matrices as such, so it gets them whole.
         change, state = self.custom.update(
-            self.like.filled(gradient), state, self.like.filled(flat)
+            unflatten(gradient, self.like), state, unflatten(flat, self.like)
         )
-        return flat + change.flat(jnp), state
+        return flat + flatten(change, jnp), state
 
     def advance(self, flat: Any, state: Any, lesson: Lesson, count: int) -> tuple[Any, Any, Any]:
         """One gradient step on each of the first `count` batches, and the sums of their metrics."""
@@ -94,11 +99,11 @@ class Trainer(eqx.Module):
 @compiled
 def _first_state(trainer: Trainer, flat: Array) -> Any:
     if trainer.custom:
-        return trainer.custom.init(trainer.like.filled(flat))
+        return trainer.custom.init(unflatten(flat, trainer.like))
     return trainer.adam().init(flat)
 
 
-@compiled
+@lean
 def _advance(trainer: Trainer, flat: Any, state: Any, lesson: Lesson, count: Any) -> Any:
     if trainer.mesh is None:
         return _steps(trainer, flat, state, lesson, count, None)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tailhedge.checkpoints import Slot
 from tailhedge.compute.devices import Workers
+from tailhedge.compute.flat import unflatten
 from tailhedge.errors import TrainingError
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.objective import Lesson
@@ -84,7 +85,7 @@ def train(
     course = slot.latest(_Course(flat, state, 0, 0, np.zeros(4), np.empty((0, 5)), flat[None][:0]))
 
     def weighted(flat: Any) -> Policy:
-        return eqx.combine(trainer.like.filled(flat).policy, fixed)
+        return eqx.combine(unflatten(flat, trainer.like).policy, fixed)
 
     with Workers(1) as background:
         scores = [background.submit(validate, weighted(flat)) for flat in course.weights]

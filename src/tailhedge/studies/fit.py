@@ -23,9 +23,9 @@ from tailhedge.hedging.policies.base import Start
 from tailhedge.hedging.premium import Premium, dealt, opening_exposure
 from tailhedge.hedging.ranges import coordinates
 from tailhedge.hedging.recipe import EFFORTS
-from tailhedge.hedging.rollout import outcome, positions
+from tailhedge.hedging.rollout import positions
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.hedging.scoring import Totals, simulate_strategies, why_not_finite
+from tailhedge.hedging.scoring import Totals, simulate_strategies, unchecked_outcome, why_not_finite
 from tailhedge.hedging.trainer import Trainer
 from tailhedge.hedging.training import History, train, untrained_part
 from tailhedge.hedging.tuning import Risk, Tuner, tune_rule, tune_whalley_wilmott
@@ -189,7 +189,7 @@ def _compile(spec: Spec, marker: Marker) -> bool:
             )
         jobs.append(workers.submit(lambda: marker(sampler.block(Stream.TRAIN, 0))))
         for strategy in (policy, rule, WhalleyWilmott(cost=0.0)):
-            jobs.append(workers.submit(outcome, strategy, frictions, blank))
+            jobs.append(workers.submit(unchecked_outcome, strategy, frictions, blank))
         jobs.append(workers.submit(opening_exposure, spec, marker, "value"))
     for job in jobs:
         job.result()

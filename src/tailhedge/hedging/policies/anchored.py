@@ -13,6 +13,7 @@ class Anchored(Shared):
     """Keeps close to the rule, where what it learns carries over from one era to the next."""
 
     tag: ClassVar[str] = "anchored"
+    sharpness: ClassVar[float] = 1.0
 
     max_correction: Positive = 0.02
     """How far the centre may be from the rule's, as a share of a full hedge."""

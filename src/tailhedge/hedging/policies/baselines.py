@@ -1,5 +1,6 @@
 """The strategies that a learned hedge has to beat."""
 
+import functools
 from typing import Any, ClassVar, Self
 
 import jax
@@ -14,6 +15,7 @@ from tailhedge.hedging.policies.base import Order, Policy
 from tailhedge.hedging.problem import Problem
 from tailhedge.limits import column
 from tailhedge.spec.fields import NonNegative, Positive, Share
+from tailhedge.spec.part import runtime
 
 _TRIGGER_BLUR = 0.15
 """The share of the band over which the decision to trade is smoothed, for the gradient alone."""
@@ -133,3 +135,31 @@ class Rule(Policy):
     def decide(self, view: View) -> Array:
         order = self.order(view, None)[0]
         return order.outcome(view.position, order.position)
+
+
+class AnyBaseline(Policy):
+    """The rule inside Whalley and Wilmott's band too, so that one compiled program serves both."""
+
+    rule: Rule = runtime()
+    theory: WhalleyWilmott = runtime()
+
+    @classmethod
+    def standing_for(cls, policy: Policy, instruments: int) -> Policy:
+        if type(policy) is Rule:
+            return cls(policy, _NO_BAND)
+        if type(policy) is WhalleyWilmott:
+            return cls(_delta(instruments), policy)
+        return policy
+
+    def order(self, view: View, memory: Any) -> tuple[Order, Any]:
+        half_width = self.rule.half_width(view) + self.theory.half_width(view)
+        return self.rule.execute(view.position, self.rule.centre(view), half_width), memory
+
+
+_NO_BAND = WhalleyWilmott(cost=0.0)
+
+
+@functools.cache
+def _delta(instruments: int) -> Rule:
+    zeros = (0.0,) * instruments
+    return Rule(zeros, zeros, zeros)

@@ -9,7 +9,7 @@ from jax import Array
 from pydantic import Field
 
 from tailhedge.compute.arrays import namespace, rsqrt, squareplus
-from tailhedge.compute.layers import Layer, dense_layers, forward
+from tailhedge.compute.layers import Layer, dense_layers, forward, orthogonal
 from tailhedge.contracts import Call, Put
 from tailhedge.errors import SpecError
 from tailhedge.hedging.features import Features, observe
@@ -25,6 +25,7 @@ from tailhedge.spec.part import runtime
 _CENTRE_STEP = 0.1
 _BAND_STEP = 0.02
 _WIDEST_START = 0.2
+_PUSH = 0.3
 # The P&L input: its zero as a share of the rule's VaR, which training lowers, and its unit in
 # standard deviations of the rule's loss.
 _PNL_CENTRE = 0.9
@@ -48,6 +49,8 @@ class Shared(Policy):
     """Moves the centre of the rule's band by a bounded amount, and widens or narrows it."""
 
     tag: ClassVar[str] = "shared"
+    sharpness: ClassVar[float] = 2.5
+    """The first layer's initial gain. Units that bend within the inputs' range learn sooner."""
 
     hidden: Widths = (16, 16)
     features: Features | None = None
@@ -84,6 +87,7 @@ class Shared(Policy):
         outputs, inputs = len(scales.position), len(scales.input_centre) + len(scales.scenario)
         widths = self._head_inputs(inputs), *self.hidden, 2 * outputs
         *hidden, last = dense_layers(widths, start.generator, gain=3**0.5)
+        hidden = [orthogonal(layer, 1 if n else self.sharpness) for n, layer in enumerate(hidden)]
         # A zero last layer starts at the rule. But a position that never leaves its band has no
         # gradient, so a very wide band starts narrower.
         band = np.asarray(start.rule.band) / np.maximum(scales.position[:, 0], 1e-30)
@@ -133,9 +137,8 @@ class Shared(Policy):
         unit, band = self.scales.position, self.rule.half_width(view)
         centre = self.rule.centre(view) + unit * self.max_correction * correction
         # The absolute value lets the band close fully and still keep a gradient.
-        floor = unit * _BAND_STEP
-        half_width = xp.abs(band * xp.exp(widening) + floor * (xp.exp(widening) - 1))
-        return centre, half_width
+        width = band * xp.exp(widening) + unit * _BAND_STEP * (xp.exp(widening) - 1)
+        return centre, abs(width) if xp is np else _magnitude(width)
 
     def _order(self, view: View, inputs: Array) -> Order:
         return self.rule.execute(view.position, *self._band(view, inputs))
@@ -172,6 +175,19 @@ class Shared(Policy):
 
     def activity(self, view: View) -> dict[str, Array]:
         return {"at_bound": abs(self._outputs(view, self._inputs(view))[0]) > 0.95}
+
+
+@jax.custom_vjp
+def _magnitude(width: Array) -> Array:
+    return abs(width)
+
+
+def _lean_positive(width: Array, slope: Array) -> tuple[Array]:
+    """A negative width can grow no larger than `_BAND_STEP`, so training is pushed out of it."""
+    return (jax.numpy.where(width < 0, -slope - _PUSH * abs(slope), slope),)
+
+
+_magnitude.defvjp(lambda width: (abs(width), width), _lean_positive)
 
 
 def _smooth_relu(x: Array) -> Array:
