@@ -28,7 +28,7 @@ WIDTH = 64
 """Environments side by side, and updates in a round."""
 _GROUP = 4
 """Batches whose targets are made together: any more would leave the processor's cache."""
-_XLA = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_XLA = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 """Kernels this small take longer to share between threads than to run."""
 _DRAWS = 2 + len(ACTIONS)
 """For each step: whether to explore, where to restart, and a lot for each action."""

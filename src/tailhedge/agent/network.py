@@ -11,7 +11,7 @@ from jax import Array
 from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.spec import Agent
 from tailhedge.compute.arrays import matmul
-from tailhedge.compute.layers import Layer, dense_layers, forward
+from tailhedge.compute.layers import Layer, dense_layers, forward, transposed
 
 _NARROW = len(ACTIONS) + 1
 """Outputs of a last layer."""
@@ -32,9 +32,7 @@ def _pull_back(operands: tuple[Layer, Array], slope: Array) -> tuple[Layer, Arra
         stored = matmul(jnp.eye(len(slope)), slope)
         by_input = sum(w[:, None] * s for w, s in zip(weight, stored, strict=True))
         return Layer(by_weight, by_bias), cast(Array, by_input)
-    # A product whose left side is transposed goes to the thread pool, so transpose it first.
-    flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
-    return Layer(matmul(slope, inputs.T), by_bias), matmul(flipped, slope)
+    return Layer(matmul(slope, inputs.T), by_bias), matmul(transposed(weight), slope)
 
 
 _dense.defvjp(lambda *operands: (_dense(*operands), operands), _pull_back)

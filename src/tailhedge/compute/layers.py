@@ -21,10 +21,14 @@ class Layer(NamedTuple):
         return product(self.weight, inputs) + self.bias[:, None]
 
 
+def transposed(weight: Array) -> Array:
+    """Stored as such, since XLA's quick products take no transposed left side."""
+    return jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
+
+
 def _through_inputs(change: Array, _: Array, weight: Array, inputs: Array) -> Array:
-    # Gradients run this backwards. XLA's quick kernels take no transposed left side, so store one.
-    flipped = jax.lax.optimization_barrier(weight.T.ravel()).reshape(weight.shape[::-1])
-    return jnp.tensordot(flipped, change, (0, 0), precision="highest")
+    """`weight @ change`, written for the gradient, which runs it backwards."""
+    return jnp.tensordot(transposed(weight), change, (0, 0), precision="highest")
 
 
 _weighted = jax.custom_jvp(matmul)
