@@ -31,6 +31,8 @@ def tune_rule(risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
     steps = np.concatenate([[0.4] * len(extras), *each[:, firsts]])
     start = np.array([getattr(plain, key) for key in extras] + [0.0] * 3 * len(firsts))
     starts = [start]
+    if plain.vega is not None:
+        starts.append(np.r_[1.0, start[1:]])  # delta-vega, which the rule should never lose to
     if extras or len(unit) > 1:
         # With fees, impact or dear instruments the best rule is far from delta.
         for band in (0.03, 0.1, 0.3):
