@@ -54,9 +54,10 @@ class compiled(Generic[P, R]):
 
 
 def lean(function: Callable[P, R]) -> compiled[P, R]:
-    """`compiled`, for a loop over dates. It compiles in three quarters of the time, and is as fast.
+    """`compiled`, for a rollout: it compiles in three quarters of the time, and runs as fast.
 
     On a CPU every kernel takes 10 ms to compile however small it is, and these passes make many.
+    Marking does need its invariants hoisted.
     """
     passes = "while-loop-invariant-code-motion,tree_reduction_rewriter"
     return compiled(function, xla_backend_optimization_level=1, xla_disable_hlo_passes=passes)

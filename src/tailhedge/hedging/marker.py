@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
-from tailhedge.compute.jit import lean
+from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.book import Book
 from tailhedge.hedging.instruments import Instruments
@@ -135,6 +135,6 @@ class Marker(eqx.Module):
         return (price - reference) / abs(self.market.spot)
 
 
-@lean
+@compiled
 def _mark_paths(marker: Marker, paths: Paths) -> Marks:
     return marker.along(paths)
