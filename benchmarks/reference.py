@@ -3,27 +3,36 @@
 import statistics
 import tempfile
 
-from harness import EXAMPLES, command, parser, row, table
-from rival import pfhedge
+from harness import EXAMPLES, Timed, command, parser, row, table
+from rival import Result, pfhedge
 
 import tailhedge as th
 
-EFFORTS = {"quick": 5, "default": 3, "thorough": 1}
-"""With the number of timings of which the median is taken."""
+EFFORTS = {"quick": 3, "default": 1, "thorough": 1}
+"""With the timings of each in a round."""
+ROUNDS = 3
+"""The peer's runs and ours alternate, so that a slow spell of the machine falls on both."""
 TAILS = "cvar95", "cvar99", "cvar999"
 
 
+def cold_and_warm(effort: str) -> tuple[Timed, Timed]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = "run", "--json", f"--set=training.effort={effort}", f"--out={folder}/run"
+        return command(*run, cache=folder), command(*run, "--overwrite", cache=folder)
+
+
 def speed(peers: str) -> None:
-    spec = th.load_spec(EXAMPLES["reference"])
-    rival = pfhedge(peers, spec, ("BrownianStock", {"sigma": 0.2, "mu": 0.05}))
+    spec, rivals = th.load_spec(EXAMPLES["reference"]), []
+    pairs: dict[str, list[tuple[Timed, Timed]]] = {effort: [] for effort in EFFORTS}
+    for _ in range(ROUNDS):
+        rivals.append(pfhedge(peers, spec, ("BrownianStock", {"sigma": 0.2, "mu": 0.05})))
+        for effort, repeats in EFFORTS.items():
+            pairs[effort] += [cold_and_warm(effort) for _ in range(repeats)]
+    rival = Result(*map(statistics.median, zip(*rivals, strict=True)))
     table("", "CVaR 95%", "cold command", "warm cache", "training alone", "peak memory")
     row("pfhedge", f"{rival.risk:.3f}", f"{rival.total:.1f} s", "", f"{rival.train:.1f} s", "")
-    for effort, repeats in EFFORTS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            run = "run", "--json", f"--set=training.effort={effort}", f"--out={folder}/run"
-            cold = [command(*run, "--overwrite") for _ in range(repeats - 1)]
-            cold.append(command(*run, "--overwrite", cache=folder))
-            warm = [command(*run, "--overwrite", cache=folder) for _ in range(repeats)]
+    for effort in EFFORTS:
+        cold, warm = zip(*pairs[effort], strict=True)
         times = (
             (statistics.median(each.seconds for each in cold), rival.total),
             (statistics.median(each.seconds for each in warm), rival.total),
