@@ -116,8 +116,9 @@ from .studies.spec import Spec as Spec
 from .studies.spec import load_spec as load_spec
 from .studies.stress import Scenario as Scenario
 from .studies.stress import stress as stress
-from .studies.sweep import Sweep as Sweep
 from .studies.sweep import sweep as sweep
+from .studies.sweep_results import Sweep as Sweep
+from .studies.sweep_results import load_sweep as load_sweep
 from .studies.trace import trace as trace
 from .valuation.calculator import black_scholes as black_scholes
 from .valuation.calculator import implied_volatility as implied_volatility

@@ -8,6 +8,7 @@ import os
 import platform
 import shutil
 import time
+import tomllib
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -93,7 +94,7 @@ class SavedFolder:
                 f"{folder} is in format {header['format']}, and this tailhedge reads up to "
                 f"{version}; upgrade tailhedge"
             )
-        self._digests = header["files"]
+        self.format, self._digests = header["format"], header["files"]
 
     def file(self, name: str) -> Path:
         path = self.folder / name
@@ -108,6 +109,9 @@ class SavedFolder:
 
     def json(self, name: str) -> Any:
         return json.loads(self.file(name).read_bytes())
+
+    def toml(self, name: str) -> dict[str, Any]:
+        return tomllib.loads(self.file(name).read_text(encoding="utf-8"))
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load_file(self.file(name))
@@ -136,6 +140,12 @@ def named_arrays(tree: Any) -> dict[str, Any]:
     """A pytree's arrays by dotted path."""
     leaves = jax.tree.leaves_with_path(tree)
     return {_name(path): leaf for path, leaf in leaves if eqx.is_array(leaf)}
+
+
+def arrays_under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of one branch of a pytree, named from there."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): x for name, x in arrays.items() if name.startswith(start)}
 
 
 def restore_arrays(skeleton: T, arrays: Mapping[str, np.ndarray]) -> T:

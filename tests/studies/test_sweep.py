@@ -7,7 +7,8 @@ import pytest
 
 import tailhedge as th
 from tailhedge.spec.files import parse_values
-from tailhedge.studies.sweep import _varied
+from tailhedge.spec.keys import varied
+from tailhedge.studies.sweep import converged
 
 
 @pytest.fixture(scope="module")
@@ -48,16 +49,9 @@ def test_the_statement_on_trading_follows_the_numbers(swept):
 
 
 def test_a_curve_that_still_falls_is_not_called_converged(swept):
-    point = swept.points[0]
-
-    def with_curve(*risks):
-        first = point.fit.history.checkpoints[0]
-        curve = tuple(first._replace(validation=risk) for risk in risks)
-        history = dataclasses.replace(point.fit.history, checkpoints=curve)
-        return dataclasses.replace(point, fit=dataclasses.replace(point.fit, history=history))
-
-    assert with_curve(3, 2, 1, 1, 1).converged
-    falling = dataclasses.replace(swept, points=[with_curve(5, 4, 3, 2, 1)])
+    assert converged([3, 2, 1, 1, 1], spread=1) and not converged([5, 4, 3, 2, 1], spread=1)
+    point = dataclasses.replace(swept.points[0], converged=False)
+    falling = dataclasses.replace(swept, points=[point])
     assert "still falling" in th.sweep_report(falling)["Sweep"].text
 
 
@@ -69,20 +63,31 @@ def test_it_saves_rows_in_the_order_given_with_each_resolved_spec(swept, tmp_pat
     assert len(swept.table()) == 3 * len(rows[0]["strategies"])
 
 
+def test_a_number_that_came_as_text_is_a_number(small_run):
+    result = th.sweep(small_run.spec, *parse_values("market.volatility=.3,.2"))
+    assert [point.value for point in result.ordered] == [0.2, 0.3]
+
+
+def test_a_training_that_fails_is_named(small_run):
+    spec = small_run.spec.replace(market=th.GBM(volatility=4.9))
+    with pytest.raises(th.TrainingError, match=r"^run 2 of 2: .*overflow or reach zero"):
+        th.sweep(spec, "schedule.steps_per_year", [252, 1])
+
+
 def test_any_key_varies_and_python_objects_survive(small_run):
     adam = optax.adam(0.01)
     spec = small_run.spec.replace(training=th.Training(optimiser=adam))
-    assert _varied(spec, "book.0.strike", 105).book[0].strike == 105
-    assert _varied(spec, "policy.hidden", [4]).policy.hidden == (4,)
-    assert _varied(spec, "seed", 7).seed == 7
-    assert _varied(spec, "training.batch", 64).training.optimiser is adam
+    assert varied(spec, "book.0.strike", 105).book[0].strike == 105
+    assert varied(spec, "policy.hidden", [4]).policy.hidden == (4,)
+    assert varied(spec, "seed", 7).seed == 7
+    assert varied(spec, "training.batch", 64).training.optimiser is adam
 
 
 def test_a_sweep_over_kinds_keeps_the_keys_that_were_set_and_still_apply(small_run):
     spec = small_run.spec.replace(policy=th.Shared(hidden=(8,), max_correction=0.3))
-    assert _varied(spec, "policy.type", "per_step").policy == th.PerStep(hidden=(8,))
-    assert _varied(spec, "policy.type", "shared").policy == spec.policy
-    assert _varied(spec, "book.0.type", "put").book == (th.Put(strike=100, quantity=-1),)
+    assert varied(spec, "policy.type", "per_step").policy == th.PerStep(hidden=(8,))
+    assert varied(spec, "policy.type", "shared").policy == spec.policy
+    assert varied(spec, "book.0.type", "put").book == (th.Put(strike=100, quantity=-1),)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from tailhedge.cli.options import Cluster, Device, DeviceChoice, Json, Overwrite
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json, print_table, progress_bar
 from tailhedge.errors import InputError
+from tailhedge.figures import rounded
 
 
 def batch(
@@ -58,7 +59,7 @@ def batch(
         return
     shown = "none", "delta", "rule", "learned"
     rows = [
-        [name, run.spec.risk.label, *(f"{run.scores[key].risk:,.4g}" for key in shown)]
+        [name, run.spec.risk.label, *(rounded(run.scores[key].risk, 4) for key in shown)]
         for name, run in runs.items()
     ]
     print_table("Risk on test paths", ["spec", "measure", *shown], rows)

@@ -41,14 +41,17 @@ def report(
         check_writable(out, overwrite)
     enable_compile_cache()
     with on_device(device):
-        if kind_of(run) == "agent":
-            page = tailhedge.agent_report(tailhedge.load_agent(run))
-        elif kind_of(run) == "agent-sweep":
-            page = tailhedge.agent_sweep_report(tailhedge.load_agent_sweep(run))
-        elif kind_of(run) == "backtest":
-            page = tailhedge.backtest_report(tailhedge.load_backtest(run))
-        else:
-            page = tailhedge.hedge_report(tailhedge.load(run), min_trade=min_trade)
+        match kind_of(run):
+            case "agent":
+                page = tailhedge.agent_report(tailhedge.load_agent(run))
+            case "agent-sweep":
+                page = tailhedge.agent_sweep_report(tailhedge.load_agent_sweep(run))
+            case "backtest":
+                page = tailhedge.backtest_report(tailhedge.load_backtest(run))
+            case "sweep":
+                page = tailhedge.sweep_report(tailhedge.load_sweep(run))
+            case _:
+                page = tailhedge.hedge_report(tailhedge.load(run), min_trade=min_trade)
     file = page.save(out or run / REPORT)
     _announce(page)
     if json:

@@ -55,6 +55,7 @@ def sweep(
                 problem,
                 key,
                 values,
+                relative_to=spec.parent if spec else None,
                 device=device,
                 cluster=cluster,
                 checkpoints=checkpoints,

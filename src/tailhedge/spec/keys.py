@@ -23,6 +23,24 @@ def with_values(part: P, values: Mapping[str, Any]) -> P:
     return _replace(part, values)
 
 
+def varied(part: P, key: str, value: Any) -> P:
+    """`with_values` for one key, which may also pick a kind, as `policy.type` does."""
+    table, _, name = key.rpartition(".")
+    holder = value_at(part, table) if table else part
+    if name and name == getattr(holder, "selector", None):
+        key, value = table, {name: value} | _carried_over(holder, value)
+    return with_values(part, {key: value})
+
+
+def _carried_over(part: Part, tag: Any) -> dict[str, Any]:
+    """The keys set on a part that another of its family, such as another policy, takes too."""
+    family: Any = next(cls for cls in type(part).__mro__ if "selector" in vars(cls))
+    taken = {f.name for f in dataclasses.fields(family.members().get(str(tag).lower(), family))}
+    defaults = {field.name: field.default for field in dataclasses.fields(part)}
+    shared = {key: getattr(part, key) for key in part.to_table() if key in taken}
+    return {key: value for key, value in shared.items() if value != defaults[key]}
+
+
 def _replace(node: Any, values: Mapping[str, Any]) -> Any:
     changes: dict[str, Any] = {}
     for name in {key.partition(".")[0] for key in values}:

@@ -97,10 +97,10 @@ class Part(eqx.Module):
     def to_table(self) -> dict[str, Any]:
         """The table that `from_table` reads back, with every default spelt out."""
         values = {key: getattr(self, key) for key in _keys(type(self))}
-        table = {key: _plain(value) for key, value in values.items() if value is not None}
+        table = {key: plain(value) for key, value in values.items() if value is not None}
         if not is_builtin(self):
             # Its numbers are recorded, so that a saved run can tell it from another of its class.
-            table |= {key: _plain(x) for key, x in vars(self).items() if _is_numbers(x)}
+            table |= {key: plain(x) for key, x in vars(self).items() if _is_numbers(x)}
             return table | {self.selector: CUSTOM, "class": type(self).__qualname__}
         return {self.selector: self.tag, **table} if self.selector else table
 
@@ -197,26 +197,28 @@ def check_same(key: str, given: Any, saved: Any) -> None:
         for name in dict.fromkeys([given.selector, "class", *table, *saved]):
             value = getattr(given, name) if name in table and name in defaults else table.get(name)
             # A key may be newer than the run. A file may have moved, and its digest tells it.
-            if (name in saved or value != defaults.get(name)) and name != "file":
+            file = name == "file" or isinstance(value, Path)
+            if (name in saved or value != defaults.get(name)) and not file:
                 check_same(f"{key}.{name}", value, saved.get(name))
     elif isinstance(given, tuple) and isinstance(saved, list) and len(given) == len(saved):
         for index, pair in enumerate(zip(given, saved, strict=True)):
             check_same(f"{key}.{index}", *pair)
-    elif _plain(given) != saved:
+    elif plain(given) != saved:
         raise SpecError(
             key,
-            f"the run was saved with {saved!r:.200}, and this is {_plain(given)!r:.200}; "
+            f"the run was saved with {saved!r:.200}, and this is {plain(given)!r:.200}; "
             "hand over what the run used",
         )
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As a spec file holds it."""
     if isinstance(value, Part):
         return value.to_table()
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     return str(value) if isinstance(value, Path) else value
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tailhedge.checkpoints import Folder, fingerprint
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
+from tailhedge.errors import TrainingError
 from tailhedge.hedging.problem import Problem
 from tailhedge.jobs import side_by_side
 from tailhedge.spec.files import to_toml
@@ -42,13 +43,18 @@ def batch(
     left = [index for index in range(len(specs)) if index not in runs]
     local = None if cluster else checkpoints
 
-    def solve(spec: Spec, progress: Progress) -> Run:
-        return scored(lambda: fit(spec, progress, checkpoints=local), device, progress, stream)
+    def solve(job: tuple[str, Spec], progress: Progress) -> Run:
+        label, spec = job
+        try:
+            return scored(lambda: fit(spec, progress, checkpoints=local), device, progress, stream)
+        except TrainingError as error:
+            raise TrainingError(f"{label}: {error}") from None
 
     def keep(place: int, run: Run) -> None:
         runs[left[place]] = run
         if kept:
             run.save(kept[left[place]])
 
-    side_by_side(solve, [specs[index] for index in left], "Training", progress, cluster, keep)
+    jobs = [(f"run {index + 1} of {len(specs)}", specs[index]) for index in left]
+    side_by_side(solve, jobs, "Training", progress, cluster, keep)
     return [runs[index] for index in range(len(specs))]

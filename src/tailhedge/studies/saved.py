@@ -2,7 +2,6 @@
 
 import math
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -39,8 +38,16 @@ def read(
 ) -> tuple[Fit, dict[str, Totals], dict[str, Any]]:
     """`own` holds the user's objects by top-level key, since a saved run never imports code."""
     folder = storage.SavedFolder(path, KIND, FORMAT)
-    table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
-    spec, summary = Spec.from_table({**table, **own}), folder.json("summary.json")
+    spec, summary = read_spec(folder.toml("spec.toml"), own), folder.json("summary.json")
+    pnl = folder.arrays("pnl.safetensors")
+    fit = restore(spec, summary, folder.arrays("weights.safetensors"))
+    check_value(own, fit, summary["strategies"]["none"]["std"])
+    return fit, totals(pnl, summary), summary
+
+
+def read_spec(table: Mapping[str, Any], own: Mapping[str, Any]) -> Spec:
+    """The resolved spec that was saved as `table`."""
+    spec = Spec.from_table({**table, **own})
     spec = spec.replace(policy=spec.policy.resolved(spec)).with_market_resolved()
     if own.keys() & {"training", "evaluation"}:
         spec = spec.resolved()
@@ -49,19 +56,17 @@ def read(
     if spec.market.reverts and "reverting_marks" not in table["market"]:
         # Saved before that key existed, and so trained on the marks that it turns off.
         spec = spec.replace(market=spec.market.replace(reverting_marks=False))
-    pnl = folder.arrays("pnl.safetensors")
-    fit = restore(spec, summary, folder.arrays("weights.safetensors"))
-    if handed := [key for key in ("book", "market") if key in own]:
-        _check_value(handed[0], fit, summary["strategies"]["none"]["std"])
-    return fit, totals(pnl, summary), summary
+    return spec
 
 
-def _check_value(key: str, fit: Fit, spread: float) -> None:
+def check_value(own: Mapping[str, Any], fit: Fit, spread: float) -> None:
     """Code is not saved, but another payoff or market shows in what the book is worth."""
+    if not (handed := [key for key in ("book", "market") if key in own]):
+        return
     saved, mark = fit.premium.mark, -opening_exposure(fit.spec, fit.marker, "value")[0].item()
     if not math.isclose(mark, saved, rel_tol=_SAME_VALUE, abs_tol=_SAME_VALUE * spread):
         raise SpecError(
-            key,
+            handed[0],
             f"with this the book is marked at {mark:.4g}, and the run was saved with {saved:.4g}; "
             "hand over what the run used",
         )

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import equinox as eqx
@@ -17,7 +18,7 @@ from tailhedge.hedging.recipe import Training
 from tailhedge.hedging.sampler import block_size
 from tailhedge.markets import StoredPaths
 from tailhedge.spec.fields import Count, Seed
-from tailhedge.spec.files import read_spec
+from tailhedge.spec.files import read_spec, with_absolute_paths
 from tailhedge.spec.keys import with_values
 from tailhedge.spec.part import Part, under
 
@@ -76,8 +77,12 @@ class Spec(Problem):
 
     def with_market_resolved(self) -> Self:
         """Where the market is stored paths, their parts also size the training and the test."""
+        market = self.market
+        # A saved run must find its files from any folder.
+        if files := {key: x for key, x in vars(market).items() if isinstance(x, Path)}:
+            market = market.replace(**with_absolute_paths(files, Path()))
         with under("market"):
-            market = self.market.resolved(self.schedule)
+            market = market.resolved(self.schedule)
         if not isinstance(market, StoredPaths):
             return self.replace(market=market)
         parts = market.parts

@@ -1,7 +1,5 @@
 """The report of a sweep."""
 
-from typing import Any
-
 from tailhedge.report.audit import alarms
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.hedge.record import record_section
@@ -9,7 +7,7 @@ from tailhedge.report.hedge.words import difference_column, listed, losses_to, m
 from tailhedge.report.page import Page, Section, Text
 from tailhedge.report.table import Column, Table
 from tailhedge.studies.audit import training_terms
-from tailhedge.studies.sweep import Sweep
+from tailhedge.studies.sweep_results import Point, Sweep
 
 _SHOWN = ("delta", "rule", "learned")
 
@@ -18,14 +16,18 @@ def sweep_report(sweep: Sweep) -> Page:
     points = sweep.ordered
     labels = {point.fit.spec.risk.label for point in points}
     label = labels.pop() if len(labels) == 1 else "risk"
-    values = [_show(point.value) for point in points]
-    money = money_for(points[0].scores, points[0].fit.spec.risk.degree)
+    values = [_show(point) for point in points]
+    # The value with the smallest figures needs the most decimals.
+    formats = (money_for(point.scores, point.fit.spec.risk.degree) for point in points)
+    money = max(formats, key=lambda show: len(show(0)))
     notes = [
-        f"{alarm} ({sweep.key} = {_show(point.value)})"
+        f"{alarm} ({sweep.key} = {_show(point)})"
         for point in points
         for alarm in alarms(training_terms(point.fit))
     ]
     findings = [_standing(sweep, label), *_trend(sweep), _convergence(sweep)]
+    if any(p.fit.history.kept != "untrained" and not p.fit.history.checkpoints for p in points):
+        findings.append(Text("No learning curves were saved, so training is not audited here."))
 
     def panel(field: str, y: str) -> Panel:
         series = {name: [getattr(p.scores[name], field) for p in points] for name in _SHOWN}
@@ -70,7 +72,7 @@ def sweep_report(sweep: Sweep) -> Page:
 
 
 def _standing(sweep: Sweep, label: str) -> Text:
-    comparisons = {_show(point.value): point.comparison for point in sweep.ordered}
+    comparisons = {_show(point): point.comparison for point in sweep.ordered}
     if losses := losses_to(comparisons):
         return Text(f"The learned hedge loses on {label} {'; '.join(losses)}.", "bad")
     wins = sum(
@@ -89,8 +91,8 @@ def _trend(sweep: Sweep) -> list[Text]:
     order = f"as {sweep.key} rises" if sweep.numeric else "in the order given"
     if sweep.rises:
         steps = listed(
-            f"from {a.scores['learned'].trades:.1f} at {_show(a.value)} to "
-            f"{b.scores['learned'].trades:.1f} at {_show(b.value)}"
+            f"from {a.scores['learned'].trades:.1f} at {_show(a)} to "
+            f"{b.scores['learned'].trades:.1f} at {_show(b)}"
             for a, b in sweep.rises
         )
         return [Text(f"Trading does not fall monotonically {order}: trades per path go {steps}.")]
@@ -99,7 +101,7 @@ def _trend(sweep: Sweep) -> list[Text]:
 
 
 def _convergence(sweep: Sweep) -> Text:
-    unsettled = [_show(point.value) for point in sweep.ordered if not point.converged]
+    unsettled = [_show(point) for point in sweep.ordered if not point.converged]
     if not unsettled:
         return Text("At every value, validation risk had stopped falling before training ended.")
     return Text(
@@ -109,5 +111,6 @@ def _convergence(sweep: Sweep) -> Text:
     )
 
 
-def _show(value: Any) -> str:
+def _show(point: Point) -> str:
+    value = point.written
     return f"{value:.12g}" if isinstance(value, float) else str(value)
