@@ -13,7 +13,8 @@ from scipy.signal import lfilter
 import tailhedge as th
 from tailhedge.agent.dataset import Dataset
 from tailhedge.data.wording import count
-from tailhedge.spec.files import parse_overrides, to_toml
+from tailhedge.spec.files import to_toml
+from tailhedge.spec.overrides import parse_overrides
 
 COST = 0.00002
 PEER_STEPS = 6_000

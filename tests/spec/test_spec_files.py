@@ -3,7 +3,8 @@ import pytest
 
 import tailhedge as th
 from tailhedge.cli.init import EXAMPLES
-from tailhedge.spec.files import parse_overrides, to_toml
+from tailhedge.spec.files import to_toml
+from tailhedge.spec.overrides import parse_overrides
 
 REFERENCE = EXAMPLES["reference"]
 

@@ -6,8 +6,8 @@ import optax
 import pytest
 
 import tailhedge as th
-from tailhedge.spec.files import parse_values
 from tailhedge.spec.keys import varied
+from tailhedge.spec.overrides import parse_values
 from tailhedge.studies.sweep import converged
 
 

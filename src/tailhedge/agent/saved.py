@@ -1,7 +1,6 @@
 """The files of a saved agent."""
 
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,7 @@ def write(
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The fields of an `AgentRun`."""
     folder = storage.SavedFolder(path, KIND, FORMAT)
-    spec = AgentSpec.from_table(tomllib.loads(folder.file("spec.toml").read_text("utf-8")))
+    spec = AgentSpec.from_table(folder.toml("spec.toml"))
     summary, scales = folder.json("summary.json"), folder.arrays("scaling.safetensors")
     inputs = count_inputs(len(scales["mean"]), spec.reward.memory)
     skeleton = QNetwork.of(spec.agent, inputs, np.random.default_rng(0))

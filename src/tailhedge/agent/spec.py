@@ -16,8 +16,9 @@ from tailhedge.errors import SpecError
 from tailhedge.history import History
 from tailhedge.ledger import SIGNIFICANT_TRADE
 from tailhedge.spec.fields import Seed, Share, Widths
-from tailhedge.spec.files import override, read_spec
+from tailhedge.spec.files import read_spec
 from tailhedge.spec.keys import with_values
+from tailhedge.spec.overrides import override
 from tailhedge.spec.part import Part, is_builtin, under
 from tailhedge.spread import MAX_SEEDS, seeds_from
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -95,7 +94,7 @@ class AgentSweep:
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Open a saved sweep. It needs no prices."""
         saved = storage.SavedFolder(folder, KIND, FORMAT)
-        spec = AgentSpec.from_table(tomllib.loads(saved.file("spec.toml").read_text("utf-8")))
+        spec = AgentSpec.from_table(saved.toml("spec.toml"))
         summary = saved.json("summary.json")
         rows = TypeAdapter(list[Trial]).validate_python(summary["rows"])
         plain = {name: summary[name] for name in ("keys", "seconds", "device", "versions")}

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, Self
 
@@ -164,12 +163,12 @@ class Backtest:
     def load(cls, path: str | os.PathLike[str], **own: Any) -> Self:
         """Open a saved backtest. Hand over any objects of your own that it used: `book=...`."""
         folder = storage.SavedFolder(path, KIND, FORMAT)
-        table = tomllib.loads(folder.file("spec.toml").read_text(encoding="utf-8"))
+        table = folder.toml("spec.toml")
         spec, summary = BacktestSpec.from_table({**table, **own}), folder.json("summary.json")
         for key in own.keys() & {"book", "hedges", "costs", "risk", "limits", "schedule"}:
             check_same(key, getattr(spec, key), table.get(key))
         arrays, weights = (folder.arrays(f"{x}.safetensors") for x in ("episodes", "weights"))
-        bars = _under("line", arrays)
+        bars = storage.arrays_under("line", arrays)
         bars["times"] = bars["times"].view("M8[us]")
         line = Timeline(**bars, basis=summary["volatility"], notes=tuple(summary["notes"]))
 
@@ -177,7 +176,7 @@ class Backtest:
             first = record["period"]["first"]
             run, validation = spec.on(line[:first], len(line)), record["validation"]
             run = run.replace(policy=run.policy.resolved(run))
-            own = _under(str(first), weights)
+            own = storage.arrays_under(str(first), weights)
             return Learned(
                 saved.restore(run, record | {"seconds": summary["seconds"]}, own),
                 Shrinkage(**record["shrinkage"]),
@@ -192,9 +191,9 @@ class Backtest:
             spec,
             line,
             {Period(**record["period"]): restore(record) for record in summary["fits"]},
-            Episodes(**_under("episodes", arrays), marks=summary["marks"]),
-            saved.totals(_under("pnl", arrays), summary),
-            _under("held", arrays),
+            Episodes(**storage.arrays_under("episodes", arrays), marks=summary["marks"]),
+            saved.totals(storage.arrays_under("pnl", arrays), summary),
+            storage.arrays_under("held", arrays),
             *map(summary.get, ("seconds", "device", "versions", "seeds")),
         )
 
@@ -204,8 +203,3 @@ class Backtest:
 
 
 load_backtest = Backtest.load
-
-
-def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    named = ((name.partition("."), array) for name, array in arrays.items())
-    return {rest: array for (head, _, rest), array in named if head == prefix}

@@ -16,10 +16,11 @@ from tailhedge.cli.options import (
     Out,
     Overwrite,
     Resume,
+    RunFolder,
     Seeds,
     Set,
 )
-from tailhedge.cli.report import RunFolder, write_report
+from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_section, progress_bar
 from tailhedge.errors import InputError
 
@@ -131,7 +132,8 @@ def sweep(
     import tailhedge
     from tailhedge.checkpoints import unfinished
     from tailhedge.report.agent.sweep import sweep_section
-    from tailhedge.spec.files import parse_values, to_toml, with_absolute_paths
+    from tailhedge.spec.files import to_toml, with_absolute_paths
+    from tailhedge.spec.overrides import parse_values
     from tailhedge.storage import claim_folder
 
     grid = dict(map(parse_values, over or []))
@@ -186,7 +188,7 @@ def act(
 def _load(spec: Path, settings: list[str] | None, seeds: int = 1) -> "AgentSpec":
     import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
 
     repeats = {"evaluation.seeds": seeds} if seeds > 1 else {}
     loaded = tailhedge.load_agent_spec(spec, parse_overrides(settings) | repeats)

@@ -29,7 +29,7 @@ def backtest(
     """Fit on the past, then hedge on the real prices that came after."""
     import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
     from tailhedge.storage import claim_folder
 
     problem = tailhedge.load_backtest_spec(spec, parse_overrides(settings))

@@ -27,7 +27,8 @@ def batch(
     import tailhedge
     from tailhedge.checkpoints import unfinished
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides, to_toml
+    from tailhedge.spec.files import to_toml
+    from tailhedge.spec.overrides import parse_overrides
     from tailhedge.storage import claim_folder
 
     problems = {}

@@ -49,7 +49,7 @@ def calibrate(
     import tailhedge
     from tailhedge.calibration.run import Options
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import override, parse_overrides
+    from tailhedge.spec.overrides import override, parse_overrides
     from tailhedge.storage import claim_folder
 
     options = {"date": date, "start": start, "end": end, "rate": rate, **reading}

@@ -50,7 +50,7 @@ def open_desk(
     """Train and validate a policy for the book, and create the journal."""
     from tailhedge.desk.desk import Desk
     from tailhedge.desk.spec import load_desk_spec
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
 
     overrides = {} if book is None else {"book": {"file": str(book.absolute())}}
     loaded = load_desk_spec(spec, overrides | parse_overrides(settings))
@@ -120,7 +120,7 @@ def add(
 ) -> None:
     """Add trades to the book. Decisions are then plain delta until a refit."""
     from tailhedge.desk.legs import BookFile
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
 
     keys = {"type": type, "strike": strike, "expiry": expiry, "quantity": quantity}
     keys |= {"price": price, "volatility": volatility, "name": name}
@@ -193,7 +193,7 @@ def refit(
     json: Json = False,
 ) -> None:
     """Train again if a trigger has fired. The old policy stays unless the new is no worse."""
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
 
     desk, overrides = _desk(folder), parse_overrides(settings)
     result = _training(device, lambda progress: desk.refit(reason, overrides, progress))
@@ -249,7 +249,7 @@ def rehearse(
 ) -> None:
     """Drive a copy of the desk through a price file, day by day."""
     from tailhedge.desk import rehearsal
-    from tailhedge.spec.files import override, parse_overrides
+    from tailhedge.spec.overrides import override, parse_overrides
 
     options = override({"implied_volatility_scale": scale}, parse_overrides(settings))
     keys = {"like": like, "position": position, "out": out, "options": options}

@@ -1,13 +1,22 @@
 """`tailhedge run` and `tailhedge score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from tailhedge.cli.init import EXAMPLES
-from tailhedge.cli.options import Device, DeviceChoice, Json, Out, Overwrite, Resume, Seeds, Set
-from tailhedge.cli.report import RunFolder, write_report
+from tailhedge.cli.options import (
+    Device,
+    DeviceChoice,
+    Json,
+    Out,
+    Overwrite,
+    Resume,
+    RunFolder,
+    Seeds,
+    Set,
+    SpecOrReference,
+)
+from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
 from tailhedge.errors import InputError
 
@@ -16,9 +25,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    spec: Annotated[
-        Path | None, typer.Argument(help="A TOML spec. Default: the reference problem.")
-    ] = None,
+    spec: SpecOrReference = None,
     settings: Set = None,
     seeds: Seeds = 1,
     out: Out = None,
@@ -31,7 +38,8 @@ def run(
     import tailhedge
     from tailhedge.checkpoints import unfinished
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides, to_toml
+    from tailhedge.spec.files import to_toml
+    from tailhedge.spec.overrides import parse_overrides
     from tailhedge.storage import claim_folder
 
     problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
@@ -59,7 +67,7 @@ def score(
     """Use a policy that was trained over ranges at another point of them, as a new run."""
     import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
     from tailhedge.storage import claim_folder
 
     values, folder = parse_overrides(settings), claim_folder(out, overwrite)

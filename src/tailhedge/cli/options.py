@@ -13,6 +13,10 @@ class DeviceChoice(enum.StrEnum):
     gpu = "gpu"
 
 
+RunFolder = Annotated[Path, typer.Argument(help="A run folder.")]
+SpecOrReference = Annotated[
+    Path | None, typer.Argument(help="A TOML spec. Default: the reference problem.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Set = Annotated[
     list[str] | None,

@@ -1,15 +1,18 @@
-"""`tailhedge positions`."""
+"""`tailhedge positions` and `tailhedge export`: a saved hedge's figures, path by path."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tailhedge.cli.options import Device, DeviceChoice, Json
-from tailhedge.cli.report import RunFolder, load_hedge
+from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite, RunFolder
 from tailhedge.cli.terminal import print_json
 from tailhedge.errors import InputError
 from tailhedge.files import check_writable, replacing
+
+if TYPE_CHECKING:
+    from tailhedge.backtesting.result import Backtest
+    from tailhedge.studies.run import Run
 
 
 def positions(
@@ -32,7 +35,7 @@ def positions(
         raise InputError(f"{out} exists and is not an earlier output; choose another --out")
     enable_compile_cache()
     with on_device(device):
-        saved, series = load_hedge(run), read_paths(paths)
+        saved, series = _load(run), read_paths(paths)
         try:
             held = saved.positions(series)
         except InputError as error:
@@ -43,3 +46,28 @@ def positions(
         print_json({"file": str(out), "shape": held.shape})
     else:
         print(f"Wrote positions of shape {held.shape} to {out}")
+
+
+def export(
+    run: RunFolder,
+    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Write each strategy's P&L on each test path, or in each episode of a backtest."""
+    import tailhedge
+
+    saved = _load(run)
+    paths = len(saved.results["learned"].pnl)
+    tailhedge.export_pnl(saved, out, overwrite)
+    if json:
+        print_json({"file": str(out), "paths": paths})
+    else:
+        print(f"Wrote the P&L of {paths:,} test paths to {out}")
+
+
+def _load(folder: Path) -> "Run | Backtest":
+    import tailhedge
+    from tailhedge.storage import kind_of
+
+    return (tailhedge.load_backtest if kind_of(folder) == "backtest" else tailhedge.load)(folder)

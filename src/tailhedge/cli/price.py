@@ -25,7 +25,7 @@ def price(
     """Give a book's fair value and the seller's and buyer's indifference prices."""
     import tailhedge
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides
+    from tailhedge.spec.overrides import parse_overrides
 
     problem = tailhedge.load_spec(spec, parse_overrides(settings))
     enable_compile_cache()

@@ -1,4 +1,4 @@
-"""`tailhedge report` and `tailhedge export`, and the report that follows every saved run."""
+"""`tailhedge report`, and the report that follows every saved run."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,16 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite
+from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite, RunFolder
 from tailhedge.cli.terminal import note, print_json
 from tailhedge.files import check_writable
 
 if TYPE_CHECKING:
-    from tailhedge.backtesting.result import Backtest
     from tailhedge.report.page import Page
-    from tailhedge.studies.run import Run
-
-RunFolder = Annotated[Path, typer.Argument(help="A run folder.")]
 
 
 def report(
@@ -58,31 +54,6 @@ def report(
         print_json({"file": str(file), "alarms": list(page.alarms)})
     else:
         print(f"Wrote {file}")
-
-
-def export(
-    run: RunFolder,
-    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
-    overwrite: Overwrite = False,
-    json: Json = False,
-) -> None:
-    """Write each strategy's P&L on each test path, or in each episode of a backtest."""
-    import tailhedge
-
-    saved = load_hedge(run)
-    paths = len(saved.results["learned"].pnl)
-    tailhedge.export_pnl(saved, out, overwrite)
-    if json:
-        print_json({"file": str(out), "paths": paths})
-    else:
-        print(f"Wrote the P&L of {paths:,} test paths to {out}")
-
-
-def load_hedge(folder: Path) -> "Run | Backtest":
-    import tailhedge
-    from tailhedge.storage import kind_of
-
-    return (tailhedge.load_backtest if kind_of(folder) == "backtest" else tailhedge.load)(folder)
 
 
 def write_report(folder: Path, build: Callable[[], "Page"]) -> None:

@@ -1,10 +1,5 @@
 """`tailhedge sweep`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
 from tailhedge.cli.init import EXAMPLES
 from tailhedge.cli.options import (
     Cluster,
@@ -16,15 +11,14 @@ from tailhedge.cli.options import (
     Overwrite,
     Resume,
     Set,
+    SpecOrReference,
 )
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json, print_section, progress_bar
 
 
 def sweep(
-    spec: Annotated[
-        Path | None, typer.Argument(help="A TOML spec. Default: the reference problem.")
-    ] = None,
+    spec: SpecOrReference = None,
     over: Over = None,
     settings: Set = None,
     out: Out = None,
@@ -41,7 +35,8 @@ def sweep(
     import tailhedge
     from tailhedge.checkpoints import unfinished
     from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import parse_overrides, parse_values, to_toml
+    from tailhedge.spec.files import to_toml
+    from tailhedge.spec.overrides import parse_overrides, parse_values
     from tailhedge.storage import claim_folder
     from tailhedge.studies.sweep import COSTS, KEY
 

@@ -15,7 +15,7 @@ from tailhedge.desk.terms import Terms
 from tailhedge.desk.training import fit
 from tailhedge.errors import SpecError
 from tailhedge.schedule import Schedule
-from tailhedge.spec.files import override
+from tailhedge.spec.overrides import override
 
 _REFIT_KEYS = (
     *("seed", "training", "evaluation", "policy", "history"),
