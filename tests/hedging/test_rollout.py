@@ -7,7 +7,7 @@ import tailhedge as th
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.premium import dealt
-from tailhedge.hedging.rollout import outcome, positions
+from tailhedge.hedging.rollout import positions, rollout
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import checked_outcome
 
@@ -32,7 +32,7 @@ def test_worked_ledger_case(unwind, expected):
     problem = th.Problem(th.GBM(volatility=0.2), th.Schedule(2), book, costs)
     marker, premium = dealt(problem)
     marks = marker({"spot": np.array([[100.0, 110, 105]])})
-    pnl = outcome(Scripted((0.5, 0.8)), problem.frictions, marks).pnl[0]
+    pnl = checked_outcome(Scripted((0.5, 0.8)), problem.frictions, marks).pnl[0]
     assert pnl - premium.value == pytest.approx(expected, abs=1e-4)
 
 
@@ -63,7 +63,7 @@ def test_delta_hedge_matches_a_plain_cash_account_with_carry():
         cash = cash + 5 * np.maximum(spot - 105, 0) * (step == 3)
         cash, held = cash - (target - held) * spot - cost * abs(target - held) * spot, target
     expected = cash - 20 * np.maximum(spots[:, 6] - 95, 0)
-    result = outcome(th.Delta(), problem.frictions, Marker.of(problem)({"spot": spots}))
+    result = checked_outcome(th.Delta(), problem.frictions, Marker.of(problem)({"spot": spots}))
     assert np.asarray(result.pnl) == pytest.approx(expected, abs=2e-3)
 
 
@@ -89,7 +89,9 @@ def test_delta_vega_with_the_same_option_replicates_it():
     problem = th.Problem(market, th.Schedule(5), book, hedges=[th.Spot(), th.CallHedge(100)])
     marks = Marker.of(problem)(Sampler(market, problem.schedule, 0).block(Stream.TRAIN, 0))
     spread = {
-        vega: outcome(th.Rule.plain(problem).replace(vega=vega), problem.frictions, marks).pnl.std()
+        vega: checked_outcome(
+            th.Rule.plain(problem).replace(vega=vega), problem.frictions, marks
+        ).pnl.std()
         for vega in (0.0, 1.0)
     }
     assert spread[1.0] < 0.1 * spread[0.0]
@@ -122,12 +124,12 @@ def test_a_policy_of_the_wrong_shape_is_named(tiny_spec):
             return view.delta.T
 
     with pytest.raises(th.InputError, match="Sideways should give positions of shape"):
-        outcome(Sideways(), tiny_spec.frictions, Marker.of(tiny_spec).blank(8))
+        checked_outcome(Sideways(), tiny_spec.frictions, Marker.of(tiny_spec).blank(8))
 
 
 @pytest.mark.parametrize("policy", [th.WhalleyWilmott(2.0, 0.001), th.Rule(0.02, 0.1, 0.05)])
 def test_baselines_score_the_same_through_their_shared_program(tiny_spec, policy):
     sampler = Sampler(tiny_spec.market, tiny_spec.schedule, 0)
     setting = tiny_spec.frictions, Marker.of(tiny_spec)(sampler.block(Stream.STUDY, 0))
-    shared, own = checked_outcome(policy, *setting), outcome(policy, *setting)
+    shared, own = checked_outcome(policy, *setting), rollout(policy, *setting)[0]
     np.testing.assert_allclose(shared.pnl, own.pnl, atol=1e-5)

@@ -102,11 +102,14 @@ def walk(
 ) -> tuple[State, Any]:
     """Step through every decision. `record` is given the states before and after each turn."""
 
-    def advance(before: State, date: Array) -> tuple[State, Any]:
+    def advance(carry: tuple[Array, State], _: None) -> tuple[tuple[Array, State], Any]:
+        date, before = carry
         after, turn = step(policy, frictions, before, marks.on(date))
-        return after, record(before, turn, after)
+        return (date + 1, after), record(before, turn, after)
 
-    return jax.lax.scan(advance, start(policy, frictions, marks.on(0)), jnp.arange(marks.steps))
+    first = jnp.asarray(0), start(policy, frictions, marks.on(0))
+    (_, last), records = jax.lax.scan(advance, first, length=marks.steps)
+    return last, records
 
 
 def rollout(
@@ -127,11 +130,6 @@ def finish(frictions: Frictions, state: State, last: Marks) -> Outcome:
     account = frictions.close(state.account.accrue(last.gains), last)
     pnl = last.book_pnl + account.pnl.sum(axis=0)
     return Outcome(pnl, account.costs.sum(axis=0), account.trades.sum(axis=0))
-
-
-@lean
-def outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
-    return rollout(policy, frictions, marks)[0]
 
 
 @lean

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from tailhedge.compute.devices import ahead
+from tailhedge.compute.jit import lean
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import TrainingError
 from tailhedge.hedging.frictions import Frictions
@@ -15,7 +16,7 @@ from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Policy
 from tailhedge.hedging.policies.baselines import AnyBaseline
-from tailhedge.hedging.rollout import Outcome, outcome
+from tailhedge.hedging.rollout import Outcome, rollout
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.risk import RiskMeasure, tail_mean, value_at_risk, worst_losses
 
@@ -63,11 +64,17 @@ class Score:
 
 
 def unchecked_outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
-    return outcome(AnyBaseline.standing_for(policy, marks.prices.shape[1]), frictions, marks)
+    policy = AnyBaseline.standing_for(policy, marks.prices.shape[1])
+    return Outcome(*np.asarray(_outcome(policy, frictions, marks)))
+
+
+@lean
+def _outcome(policy: Policy, frictions: Frictions, marks: Marks) -> jax.Array:
+    return jax.numpy.stack(rollout(policy, frictions, marks)[0])
 
 
 def checked_outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:
-    result = Outcome(*map(np.asarray, unchecked_outcome(policy, frictions, marks)))
+    result = unchecked_outcome(policy, frictions, marks)
     if not np.isfinite(result.pnl).all():
         raise TrainingError(f"the loss is NaN or infinite: {why_not_finite(policy, marks)}")
     return result
