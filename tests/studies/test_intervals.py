@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tailhedge import CVaR, compare
+from tailhedge import OCE, CVaR, CVaRMix, Entropic, compare
 from tailhedge.hedging.scoring import Totals
 from tailhedge.studies import intervals
 
@@ -48,6 +48,23 @@ def test_intervals_cover_the_true_difference_95_times_in_100(paths):
     coverage = {name: np.mean(each) for name, each in hits.items()}
     assert len(coverage) == (7 if paths == 40_000 else 4)
     assert coverage == pytest.approx(dict.fromkeys(coverage, 0.95), abs=0.035)
+
+
+@pytest.mark.parametrize("risk", [Entropic(0.2), Entropic(2), Entropic(100), CVaRMix((0, 0.999))])
+def test_equal_strategies_are_seldom_told_apart_by_a_risk_that_rests_on_few_paths(risk):
+    def verdict(samples):
+        learned, delta = (Totals(pnl, 0.0, 0.0) for pnl in samples)
+        found = intervals.compare_risk({"learned": learned, "delta": delta}, risk)
+        return found["delta"]["risk"].verdict
+
+    verdicts = list(map(verdict, np.random.default_rng(0).normal(0, 3, (200, 2, 2000))))
+    assert verdicts.count("inconclusive") >= 180
+
+
+def test_exponential_utility_rests_on_all_equal_losses_and_on_one_far_loss():
+    for risk in Entropic(), OCE():
+        assert risk.decisive_paths(np.ones(50, np.float32)) == pytest.approx(50)
+        assert risk.decisive_paths(np.r_[np.zeros(49), 1000]) == pytest.approx(1)
 
 
 def test_the_multiplier_is_students():

@@ -3,6 +3,7 @@
 import abc
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tailhedge.risk.empirical import as_losses, worst_losses
@@ -37,6 +38,10 @@ class RiskMeasure(Part):
     def thinnest_share(self) -> float:
         """The thinnest tail that it reads, which sets how many paths a batch needs."""
         return self.tail_share
+
+    def decisive_paths(self, losses: np.ndarray) -> float:
+        """How many of these losses its value in effect rests on, which sets its precision."""
+        return len(losses) * self.thinnest_share
 
     @abc.abstractmethod
     def of_worst(self, worst: Any, size: int) -> Any:

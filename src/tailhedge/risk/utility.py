@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
@@ -33,6 +34,11 @@ class Entropic(RiskMeasure):
     @property
     def label(self) -> str:
         return "entropic risk"
+
+    def decisive_paths(self, losses: np.ndarray) -> float:
+        # The effective sample size of its weights. A high aversion leaves only the worst loss.
+        weights = np.exp(self.aversion * (losses - losses.max()), dtype=np.float64)
+        return float(weights.sum() ** 2 / np.square(weights).sum())
 
     def of_worst(self, worst: Any, size: int) -> Any:
         xp, largest = worst.__array_namespace__(), worst[0]
@@ -63,6 +69,11 @@ class OCE(RiskMeasure):
     @property
     def label(self) -> str:
         return "OCE risk"
+
+    def decisive_paths(self, losses: np.ndarray) -> float:
+        if self.utility == "exponential":
+            return Entropic(self.aversion).decisive_paths(losses)
+        return super().decisive_paths(losses)
 
     def of_worst(self, worst: Any, size: int) -> Any:
         utility = self.function or UTILITIES[self.utility]

@@ -5,13 +5,17 @@ standard error. That needs no formula for the statistic, so it serves any risk m
 """
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score, Totals
 from tailhedge.risk import RiskMeasure
+from tailhedge.spec.part import suggest
 
 SECTIONS = 20
 _STUDENT = 2.093024
@@ -48,41 +52,56 @@ def compare(
     results: Mapping[str, Totals], risk: RiskMeasure, strategy: str = "learned"
 ) -> Comparison:
     """One strategy against each of the others, on every statistic that has an interval."""
-    tails = _TAILS | {"risk": risk.tail_share}
+    if strategy not in results:
+        raise InputError(f"unknown strategy '{strategy}'; {suggest(strategy, results)}")
+    tails = _TAILS | {"risk": risk.thinnest_share}
 
     def measure(pnl: np.ndarray) -> list[float]:
         score = Score.of(dataclasses.replace(results[strategy], pnl=pnl), risk)
         return [getattr(score, name) for name in tails]
 
-    return _paired(results, strategy, tails, measure)
+    return _paired(results, strategy, risk, tails, measure)
 
 
 def compare_risk(results: Mapping[str, Totals], risk: RiskMeasure) -> Comparison:
     """`compare` on the risk alone, which is several times quicker."""
-    return _paired(results, "learned", {"risk": risk.tail_share}, lambda pnl: [risk(-pnl)])
+    tails = {"risk": risk.thinnest_share}
+    return _paired(results, "learned", risk, tails, lambda pnl: [risk(-pnl)])
+
+
+def standard_error(by_section: ArrayLike, decisive_paths: float = math.inf) -> float:
+    """Of a statistic of the whole sample, from its value on each section.
+
+    One that rests on a few paths is no more precise on the whole than on one section.
+    """
+    sections = np.clip(decisive_paths / _FEWEST, 1, SECTIONS)
+    return float(np.std(by_section, ddof=1) / sections**0.5)
 
 
 def _paired(
     results: Mapping[str, Totals],
     strategy: str,
+    risk: RiskMeasure,
     tails: Mapping[str, float],
     measure: Callable[[np.ndarray], list[float]],
 ) -> Comparison:
     paths = len(results[strategy].pnl)
+    decisive = {name: risk.decisive_paths(-result.pnl) for name, result in results.items()}
 
     def statistics(result: Totals) -> np.ndarray:
         """The whole sample's in the first row, then each section's."""
         parts = [result.pnl, *np.array_split(result.pnl, min(SECTIONS, paths))]
         return np.array([measure(part) for part in parts])
 
-    def difference(name: str, values: np.ndarray) -> Difference:
+    def difference(baseline: str, name: str, values: np.ndarray) -> Difference:
         enough = round(paths * tails[name] / SECTIONS, 6) >= _FEWEST
-        margin = float(_STUDENT * values[1:].std(ddof=1) / SECTIONS**0.5) if enough else None
+        fewest = min(decisive[strategy], decisive[baseline]) if name == "risk" else math.inf
+        margin = _STUDENT * standard_error(values[1:], fewest) if enough else None
         return Difference(float(values[0]), margin, higher_is_better=name == "mean")
 
     own = statistics(results[strategy])
     gaps = {name: own - statistics(other) for name, other in results.items() if name != strategy}
     return {
-        baseline: {name: difference(name, gap[:, column]) for column, name in enumerate(tails)}
+        baseline: {name: difference(baseline, name, gap[:, i]) for i, name in enumerate(tails)}
         for baseline, gap in gaps.items()
     }

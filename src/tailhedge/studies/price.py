@@ -19,10 +19,10 @@ from tailhedge.hedging.premium import opening_exposure
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.today import opening_state
 from tailhedge.studies.fit import Fit, fit
+from tailhedge.studies.intervals import SECTIONS, standard_error
 from tailhedge.studies.spec import Spec
 from tailhedge.valuation.calculator import implied_volatility
 
-_SECTIONS = 20
 _GREEKS = ("delta", "gamma", "vega")
 
 
@@ -64,8 +64,8 @@ def price(
         raise SpecError(
             "risk.measure", f"{spec.risk.label} is not cash-invariant, so it gives no price"
         )
-    if spec.resolved().test_paths < 10 * _SECTIONS:
-        raise SpecError("evaluation.paths", f"a standard error needs at least {10 * _SECTIONS}")
+    if spec.resolved().test_paths < 10 * SECTIONS:
+        raise SpecError("evaluation.paths", f"a standard error needs at least {10 * SECTIONS}")
     opposite = [eqx.tree_at(lambda x: x.quantity, leg, -leg.quantity) for leg in spec.book]
     with on_device(device):
         held = fit(spec, progress)
@@ -116,11 +116,11 @@ def _charge(side: Fit, idle: np.ndarray, progress: Progress) -> Estimate:
     """The cash today that makes holding this side no riskier than holding no book."""
     spec, losses = side.spec, _losses(side, progress)
     discount = math.exp(-spec.market.rate * spec.schedule.horizon)
-    pairs = zip(*(np.array_split(x, _SECTIONS) for x in (losses, idle)), strict=True)
+    pairs = zip(*(np.array_split(x, SECTIONS) for x in (losses, idle)), strict=True)
     sections = [spec.risk(with_book) - spec.risk(without) for with_book, without in pairs]
     return Estimate(
         side.premium.value + discount * (spec.risk(losses) - spec.risk(idle)),
-        discount * float(np.std(sections, ddof=1)) / math.sqrt(_SECTIONS),
+        discount * standard_error(sections, min(map(spec.risk.decisive_paths, (losses, idle)))),
     )
 
 

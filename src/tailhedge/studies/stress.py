@@ -76,7 +76,7 @@ def stress(fit: Fit, scenarios: Sequence[Scenario] = SCENARIOS, paths: int | Non
     No strategy is told of the change: the fit's own marker sets the premium and the deltas.
     """
     spec = fit.spec.replace(ranges=None)  # a stress may well leave them
-    paths = paths or min(spec.test_paths, round(800 / min(spec.risk.tail_share, 0.05)), 2**16)
+    paths = paths or min(spec.test_paths, round(800 / min(spec.risk.thinnest_share, 0.05)), 2**16)
     paths = int(min(paths, spec.market.available(Stream.STUDY)))
     found = Stress(paths, {}, {}, {})
     for name, change, overlay in scenarios:
