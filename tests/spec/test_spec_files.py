@@ -40,6 +40,7 @@ def test_overrides_can_add_a_leg_and_a_range():
     )
     assert spec.book[1] == th.Put(90, quantity=2)
     assert spec.ranges == {"book.0.strike": (95, 105)}
+    assert load('ranges."book.0.strike"=[95, 105]').ranges == spec.ranges
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_a_loaded_sweep_is_whole(tiny_spec, tmp_path, opened_streams):
         assert (point.fit.positions(SPOTS) == original.fit.positions(SPOTS)).all()
 
 
-@pytest.mark.parametrize("stored", ["sweep-format-1"])
+@pytest.mark.parametrize("stored", ["sweep-format-1", "sweep-format-2"])
 def test_sweeps_stored_by_earlier_releases_still_open(stored, command, opened_streams):
     folder = shutil.copytree(STORED / stored / "run", "run")
     swept = th.load_sweep(folder)

@@ -68,6 +68,11 @@ def test_a_number_that_came_as_text_is_a_number(small_run):
     assert [point.value for point in result.ordered] == [0.2, 0.3]
 
 
+def test_a_second_key_is_refused_and_not_dropped(command):
+    status, _, errors = command("sweep", "--over", "seed=1,2", "--over", "risk.level=0.9")
+    assert status == 2 and "give --over once" in errors
+
+
 def test_a_training_that_fails_is_named(small_run):
     spec = small_run.spec.replace(market=th.GBM(volatility=4.9))
     with pytest.raises(th.TrainingError, match=r"^run 2 of 2: .*overflow or reach zero"):

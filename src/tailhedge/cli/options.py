@@ -30,9 +30,6 @@ Device = Annotated[DeviceChoice, typer.Option("--device", help="Where to compute
 Seeds = Annotated[
     int, typer.Option("--seeds", min=1, max=1000, help="Train this many seeds; report the spread.")
 ]
-Over = Annotated[
-    str | None, typer.Option("--over", metavar="KEY=V1,V2,...", help="The spec key and its values.")
-]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the interrupted job in --out.")]
 Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to work on.")

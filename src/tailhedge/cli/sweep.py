@@ -1,5 +1,9 @@
 """`tailhedge sweep`."""
 
+from typing import Annotated
+
+import typer
+
 from tailhedge.cli.init import EXAMPLES
 from tailhedge.cli.options import (
     Cluster,
@@ -7,7 +11,6 @@ from tailhedge.cli.options import (
     DeviceChoice,
     Json,
     Out,
-    Over,
     Overwrite,
     Resume,
     Set,
@@ -15,11 +18,14 @@ from tailhedge.cli.options import (
 )
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json, print_section, progress_bar
+from tailhedge.errors import InputError
 
 
 def sweep(
     spec: SpecOrReference = None,
-    over: Over = None,
+    over: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=V1,V2,...", help="The spec key and its values.")
+    ] = None,
     settings: Set = None,
     out: Out = None,
     cluster: Cluster = None,
@@ -40,7 +46,9 @@ def sweep(
     from tailhedge.storage import claim_folder
     from tailhedge.studies.sweep import COSTS, KEY
 
-    key, values = (KEY, COSTS) if over is None else parse_values(over)
+    if over and len(over) > 1:
+        raise InputError("a sweep varies one key; give --over once, and fix other keys with --set")
+    key, values = parse_values(over[0]) if over else (KEY, COSTS)
     problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
     folder = claim_folder(out, overwrite, resume)
     enable_compile_cache()

@@ -26,7 +26,7 @@ def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
         key, equals, text = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set takes key=value, as in risk.level=0.99; got '{setting}'")
-        overrides[key.strip()] = parse_value(text)
+        overrides[key.strip().replace('"', "")] = parse_value(text)
     return overrides
 
 

@@ -86,7 +86,7 @@ def _standing(sweep: Sweep, label: str) -> Text:
 
 def _trend(sweep: Sweep) -> list[Text]:
     points = sweep.ordered
-    if len(points) < 2:
+    if len(points) < 2 or sweep.key == "seed":
         return []
     order = f"as {sweep.key} rises" if sweep.numeric else "in the order given"
     if sweep.rises:
