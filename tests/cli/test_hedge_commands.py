@@ -90,6 +90,17 @@ def test_positions_never_writes_over_its_input(command, tiny_run):
     assert (np.load("paths.npy").shape, np.load("held.npy").shape) == ((2, 6), (2, 5, 1))
 
 
+def test_positions_replaces_earlier_positions_and_no_other_array(command, tiny_run):
+    tiny_run.save("run")
+    np.savez("paths.npz", spot=np.full((2, 6), 100))
+    np.save("prices.npy", np.ones((9, 6)))
+    np.save("held.npy", np.ones((9, 30, 1)))
+    Path("notes.npy").write_text("mine")
+    for name, status in {"prices.npy": 2, "notes.npy": 2, "held.npy": 0}.items():
+        assert command("positions", "run", "paths.npz", "--out", name)[0] == status
+    assert (np.load("prices.npy").shape, np.load("held.npy").shape) == ((9, 6), (2, 5, 1))
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, tailhedge.cli; print(*{'jax', 'numpy', 'pydantic'} & set(sys.modules))"
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()

@@ -29,9 +29,9 @@ def positions(
     from tailhedge.compute.devices import on_device
     from tailhedge.markets.paths import read_paths
 
-    # Positions can be made again, so an earlier .npy is replaced; nothing else is.
+    # Positions can be made again, so earlier ones are replaced; nothing else is.
     check_writable(out, overwrite=True)
-    if out.exists() and (out.suffix != ".npy" or (paths.exists() and out.samefile(paths))):
+    if out.exists() and (not _like_positions(out) or (paths.exists() and out.samefile(paths))):
         raise InputError(f"{out} exists and is not an earlier output; choose another --out")
     enable_compile_cache()
     with on_device(device):
@@ -64,6 +64,18 @@ def export(
         print_json({"file": str(out), "paths": paths})
     else:
         print(f"Wrote the P&L of {paths:,} test paths to {out}")
+
+
+def _like_positions(file: Path) -> bool:
+    """Whether it is an .npy file that is empty, or has their three axes."""
+    from numpy.lib.format import open_memmap
+
+    try:
+        return file.suffix == ".npy" and (
+            not file.stat().st_size or open_memmap(file, "r").ndim == 3
+        )
+    except ValueError:
+        return False
 
 
 def _load(folder: Path) -> "Run | Backtest":
