@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tailhedge.errors import InputError
 from tailhedge.hedging.scoring import Score, Totals
@@ -69,7 +68,7 @@ def compare_risk(results: Mapping[str, Totals], risk: RiskMeasure) -> Comparison
     return _paired(results, "learned", risk, tails, lambda pnl: [risk(-pnl)])
 
 
-def standard_error(by_section: ArrayLike, decisive_paths: float = math.inf) -> float:
+def standard_error(by_section: np.ndarray, decisive_paths: float = math.inf) -> float:
     """Of a statistic of the whole sample, from its value on each section.
 
     One that rests on a few paths is no more precise on the whole than on one section.

@@ -117,7 +117,7 @@ def _charge(side: Fit, idle: np.ndarray, progress: Progress) -> Estimate:
     spec, losses = side.spec, _losses(side, progress)
     discount = math.exp(-spec.market.rate * spec.schedule.horizon)
     pairs = zip(*(np.array_split(x, SECTIONS) for x in (losses, idle)), strict=True)
-    sections = [spec.risk(with_book) - spec.risk(without) for with_book, without in pairs]
+    sections = np.array([spec.risk(with_book) - spec.risk(without) for with_book, without in pairs])
     return Estimate(
         side.premium.value + discount * (spec.risk(losses) - spec.risk(idle)),
         discount * standard_error(sections, min(map(spec.risk.decisive_paths, (losses, idle)))),
