@@ -84,3 +84,12 @@ def test_a_run_on_history_starts_from_its_last_day_and_knows_its_prices(spec, hi
     history["price"].iloc[1:].to_csv(file)
     with pytest.raises(th.InputError, match="not the prices that the run was fitted to"):
         th.trace(th.load(folder).fit)
+
+
+def test_a_market_that_was_read_does_not_keep_its_history_when_its_span_changes():
+    read = th.Historical(sample="sp500", start="2005-01-03").resolved(SCHEDULE)
+    assert read.resolved(SCHEDULE) is read
+    later = read.replace(start="2012-01-03")
+    with pytest.raises(th.InputError, match="not the prices that the run was fitted to"):
+        later.resolved(SCHEDULE)
+    assert later.replace(digest=None).resolved(SCHEDULE).shocks.count < 0.6 * read.shocks.count

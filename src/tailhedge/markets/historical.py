@@ -1,6 +1,8 @@
 """History replayed in random blocks: a filtered bootstrap of returns and volatility changes."""
 
+import dataclasses
 import math
+import zlib
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
@@ -71,6 +73,8 @@ class Historical(Equity, MarkedHistory):
     digest: str | None = eqx.field(default=None, kw_only=True)
     """A run records these two, so that it opens without the files and knows them again."""
     shocks: Shocks | None = runtime()
+    read_with: Any = runtime()
+    """A checksum of the keys by which `shocks` were read from files, so that a change is seen."""
     fault: str | None = runtime()
     """Why a saved run's files cannot be read. Its policy can be applied all the same."""
 
@@ -88,12 +92,12 @@ class Historical(Equity, MarkedHistory):
         )
 
     def resolved(self, schedule: Schedule) -> Self:
-        if self.shocks is not None:
+        if self.shocks is not None and self.read_with in (None, self._reading(schedule)):
             return self
         try:
             return self._from_files(schedule)
         except InputError as error:
-            if self.digest is None:
+            if self.digest is None or self.shocks is not None:
                 raise
             return self.replace(fault=str(error))
 
@@ -148,4 +152,9 @@ class Historical(Equity, MarkedHistory):
                 "these are not the prices that the run was fitted to; restore them, or remove "
                 "this key to start a new run",
             )
-        return self.fitted(line, schedule.dt).replace(digest=line.digest, end=line.day(-1))
+        market = self.fitted(line, schedule.dt).replace(digest=line.digest, end=line.day(-1))
+        return market.replace(read_with=market._reading(schedule))
+
+    def _reading(self, schedule: Schedule) -> np.uint32:
+        keys = [getattr(self, field.name) for field in dataclasses.fields(MarkedHistory)]
+        return np.uint32(zlib.crc32(repr((keys, schedule.steps_per_year)).encode()))
