@@ -1,5 +1,7 @@
 """One contract, over every built-in policy."""
 
+import dataclasses
+
 import equinox as eqx
 import jax
 import numpy as np
@@ -82,3 +84,40 @@ def test_the_shared_network_starts_at_the_rule_and_stays_near_it(tiny_spec):
     corrections = shaken(policy)._outputs
     view = start.views()[1]
     assert 0 < abs(corrections(view, 100 * policy._inputs(view))[0]).max() <= 1
+
+
+class CappedRule(th.Rule):
+    def decide(self, view):
+        return super().decide(view).clip(max=0.6)
+
+
+class CappedShared(th.Shared):
+    def decide(self, view):
+        return super().decide(view).clip(max=0.6)
+
+
+class CappedGRU(th.GRU):
+    def act(self, view, memory):
+        position, memory = super().act(view, memory)
+        return position.clip(max=0.6), memory
+
+
+class ForgetfulGRU(th.GRU):
+    def decide(self, view):
+        return view.delta
+
+
+@pytest.mark.parametrize("policy", [CappedRule(), CappedShared(), CappedGRU()])
+def test_a_subclass_of_a_built_in_policy_has_the_last_word(policy, setting):
+    spec, marker, start, spots = setting
+    frictions, marks = dataclasses.replace(spec.frictions, lot=None), marker({"spot": spots})
+    held = positions(policy.resolved(spec).build(start), frictions, marks)
+    assert held.max() == pytest.approx(0.6)
+
+
+def test_a_policy_with_a_memory_cannot_override_decide(setting):
+    spec, marker, start, spots = setting
+    with pytest.raises(th.InputError, match="override act"):
+        positions(
+            ForgetfulGRU().resolved(spec).build(start), spec.frictions, marker({"spot": spots})
+        )

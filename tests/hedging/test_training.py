@@ -29,7 +29,7 @@ class Smoothing(th.Policy):
     opening: jax.Array
 
     def first_memory(self, marks):
-        return self.opening * jnp.ones((marks.paths, 1)), jnp.asarray(0)
+        return self.opening * jnp.ones((marks.paths, 1)), 0.0
 
     def act(self, view, memory):
         held = memory[0] + self.pace * (view.delta.T - memory[0] - 0.1 * view.pnl[:, None])
@@ -87,7 +87,7 @@ def test_a_band_that_starts_with_a_negative_width_still_grows_wide(tiny_spec):
     )
 
 
-def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(tiny_spec):
+def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(tiny_spec, tmp_path):
     """With no costs or drift, the best multiple of delta is 1 to within the step's error."""
     run = th.run(
         tiny_spec,
@@ -99,6 +99,10 @@ def test_a_users_policy_and_optimiser_find_the_least_variance_hedge(tiny_spec):
     )
     assert run.fit.policy.share == pytest.approx(1, abs=0.03)
     assert run.price is None
+    loaded = th.load(run.save(tmp_path / "run"), policy=Scaled(jnp.asarray(0.2)))
+    assert loaded.summary()["training"]["optimiser"] == "custom"
+    with pytest.raises(th.InputError, match="did you mean 'learned'"):
+        loaded.positions(np.full((1, 6), 100.0), "learnt")
 
 
 def test_a_loss_that_turns_nan_stops_the_run(tiny_spec):

@@ -34,7 +34,7 @@ class Late(Policy):
         return self.policy.first_memory(marks)
 
     def order(self, view: View, memory: Any) -> tuple[Order, Any]:
-        order, memory = self.policy.order(view, memory)
+        order, memory = self.policy.propose(view, memory)
         return order._replace(position=jnp.where(view.step < self.first, 0, order.position)), memory
 
 

@@ -55,7 +55,7 @@ def start(policy: Policy, frictions: Frictions, marks: Marks) -> State:
         account = dataclasses.replace(account, position=account.position + frictions.inherited)
     if frictions.limits.on_losses:
         watch = Watch(*(jnp.full(marks.spot.shape, value) for value in Watch()))
-    return State(account, policy.first_memory(marks), watch)
+    return State(account, jax.tree.map(jnp.asarray, policy.first_memory(marks)), watch)
 
 
 def look(account: Account, marks: Marks) -> tuple[Account, View]:
@@ -67,7 +67,7 @@ def look(account: Account, marks: Marks) -> tuple[Account, View]:
 def step(policy: Policy, frictions: Frictions, state: State, marks: Marks) -> tuple[State, Turn]:
     """On one date: accrue, observe, propose, constrain, book."""
     account, view = look(state.account, marks)
-    proposal, memory = policy.order(view, state.memory)
+    proposal, memory = policy.propose(view, state.memory)
     _check_shape(policy, jnp.shape(proposal.position), account.position.shape)
     watch, doubts, xp = state.watch, {}, namespace(view.pnl)
     if watch is not None:

@@ -40,6 +40,7 @@ class History:
     checkpoints: tuple[Checkpoint, ...] = ()
     kept: str = "untrained"
     """`last`, an earlier `best` checkpoint, or the policy's `fallback`, by validation risk."""
+    optimiser: str = "adam"
 
 
 class _Course(NamedTuple):
@@ -114,7 +115,7 @@ def train(
     kept, policy, _ = min(candidates, key=lambda candidate: candidate[2])
     rows = zip(course.points.tolist(), risks, strict=True)
     curve = (Checkpoint(int(at), objective, risk, *rest) for (at, objective, *rest), risk in rows)
-    return policy, History(tuple(curve), kept)
+    return policy, History(tuple(curve), kept, "custom" if recipe.optimiser else "adam")
 
 
 def _divergence(policy: Policy, marks: Marks, first: int, last: int) -> str:

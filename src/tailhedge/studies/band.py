@@ -137,7 +137,7 @@ def _edges(
 
 
 def _wanted(policy: Policy, view: View, memory: Any) -> Array:
-    order = policy.order(view, memory)[0]
+    order = policy.propose(view, memory)[0]
     return order.outcome(view.position, order.position) + 0 * view.position
 
 

@@ -14,7 +14,7 @@ from tailhedge.checkpoints import Folder, Slot
 from tailhedge.compute.devices import Workers, ahead
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
-from tailhedge.errors import TrainingError
+from tailhedge.errors import InputError, TrainingError
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.objective import Lesson
@@ -31,6 +31,7 @@ from tailhedge.hedging.training import History, train, untrained_part
 from tailhedge.hedging.tuning import Risk, Tuner, tune_rule, tune_whalley_wilmott
 from tailhedge.markets.overlays import Overlay
 from tailhedge.spec.files import to_toml
+from tailhedge.spec.part import suggest
 from tailhedge.storage import named_arrays
 from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
@@ -66,6 +67,11 @@ class Fit:
             "learned": self.policy,
         }
 
+    def strategy(self, name: str) -> Policy:
+        if name not in (strategies := self.strategies):
+            raise InputError(f"unknown strategy '{name}'; {suggest(name, strategies)}")
+        return strategies[name]
+
     @property
     def sampler(self) -> Sampler:
         return sampler_of(self.spec)
@@ -78,7 +84,7 @@ class Fit:
             "whalley_wilmott": self.whalley_wilmott.to_table(),
             "training": {
                 "kept": self.history.kept,
-                "optimiser": "adam" if self.spec.training.optimiser is None else "custom",
+                "optimiser": self.history.optimiser,
                 "checkpoints": [checkpoint._asdict() for checkpoint in self.history.checkpoints],
             },
         }
@@ -91,7 +97,8 @@ class Fit:
             trained = eqx.filter(self.policy, self.policy.trainable())
             policy = eqx.combine(trained, untrained_part(built))
             best = min((policy, *policy.fallbacks()), key=validate)
-            return best, History(self.history.checkpoints, "last" if best is policy else "fallback")
+            kept = "last" if best is policy else "fallback"
+            return best, dataclasses.replace(self.history, kept=kept)
 
         return _tune_and(reuse, spec, Marker.of(spec), began)
 
@@ -113,7 +120,7 @@ class Fit:
         `paths` is a spot array of shape (paths, steps + 1), or a mapping of such series.
         """
         series = self.spec.check_paths(paths)
-        policy, count = self.strategies[strategy], len(series["spot"])
+        policy, count = self.strategy(strategy), len(series["spot"])
         # One size of block compiles once; the last is padded with its own last path.
         size = min(self.sampler.size, max(256, 1 << (count - 1).bit_length()))
 

@@ -77,7 +77,8 @@ def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) 
     marker, premium = dealt(spec, premium=Premium(**summary["valuation"]))
     rule = Rule.from_table(summary["rule"])
     skeleton = blank_policy(spec, marker.blank(8), rule)
-    checkpoints = (Checkpoint(**point) for point in summary["training"]["checkpoints"])
+    training = summary["training"]
+    checkpoints = tuple(Checkpoint(**point) for point in training["checkpoints"])
     return Fit(
         spec=spec,
         marker=marker,
@@ -85,7 +86,7 @@ def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) 
         whalley_wilmott=WhalleyWilmott.from_table(summary["whalley_wilmott"]),
         rule=rule,
         policy=storage.restore_arrays(skeleton, weights),
-        history=History(tuple(checkpoints), summary["training"]["kept"]),
+        history=History(**training | {"checkpoints": checkpoints}),
         seconds=summary["seconds"],
     )
 

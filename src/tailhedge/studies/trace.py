@@ -9,14 +9,12 @@ import numpy as np
 
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
-from tailhedge.errors import InputError
 from tailhedge.hedging import rollout
 from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Delta, Policy, Rule, Shared, WhalleyWilmott
 from tailhedge.hedging.policies.base import position_unit
 from tailhedge.markets.paths import Paths
-from tailhedge.spec.part import suggest
 from tailhedge.studies.fit import Fit
 
 _NAMES = {"future": "futures", "variance_swap": "variance swaps", "call": "calls", "put": "puts"}
@@ -64,9 +62,7 @@ def runs_in_numpy(policy: Policy) -> bool:
 
 def trace(fit: Fit, strategy: str | Policy = "learned") -> Trace:
     """`strategy` names one of the fit's, or is a policy that is ready to decide."""
-    if isinstance(strategy, str) and strategy not in fit.strategies:
-        raise InputError(f"unknown strategy '{strategy}'; {suggest(strategy, fit.strategies)}")
-    policy = fit.strategies[strategy] if isinstance(strategy, str) else strategy
+    policy = fit.strategy(strategy) if isinstance(strategy, str) else strategy
     paths = fit.sampler.block(Stream.STUDY, 0)
     policy, paths, marks = jax.device_get((policy, paths, fit.marker(paths)))
     _, (before, after, pnl, active) = replay(policy, fit.spec.frictions, marks, marks.steps)

@@ -10,9 +10,10 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
+from tailhedge.errors import InputError
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.problem import Problem
-from tailhedge.spec.part import Part
+from tailhedge.spec.part import Part, is_builtin
 
 
 class Order(NamedTuple):
@@ -56,6 +57,17 @@ class Policy(Part):
     def order(self, view: View, memory: Any) -> tuple[Order, Any]:
         position, memory = self.act(view, memory)
         return Order(position), memory
+
+    def propose(self, view: View, memory: Any) -> tuple[Order, Any]:
+        """What the step calls: `order`, unless that would skip a user's `act` or `decide`."""
+        written = {name for cls in type(self).__mro__ if not is_builtin(cls) for name in vars(cls)}
+        if "order" in written or not written & {"act", "decide"}:
+            return self.order(view, memory)
+        if "act" in written:
+            return Policy.order(self, view, memory)
+        if memory is not None and type(self).act is not Policy.act:
+            raise InputError(f"{type(self).__name__} has a memory, so override act, not decide")
+        return Order(self.decide(view)), memory
 
     def resolved(self, problem: Problem) -> Self:
         """This policy with the defaults that depend on the problem spelt out."""

@@ -155,7 +155,7 @@ class Shared(Policy):
         return order.outcome(view.position, order.position), memory
 
     def decide(self, view: View) -> Array:
-        return self.act(view, self.first_memory(view))[0]
+        return Shared.act(self, view, self.first_memory(view))[0]
 
     def trainable(self) -> Any:
         nothing = jax.tree.map(lambda _: False, self)
