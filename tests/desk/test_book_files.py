@@ -59,6 +59,19 @@ def test_a_sale_in_other_words_is_never_read_as_long(read, remarks):
     assert [leg.quantity for leg in read(text.replace(",50", ",-50"), multiplier=100)] == [-50, 30]
 
 
+@pytest.mark.parametrize(
+    ("text", "quantities"),
+    [
+        (SIDED.replace("How", "Underlying").format("S", "S"), [50, 30]),
+        (SIDED.replace("How", "Ticker").format("BOT", "BOT").replace(",50", ",-50"), [-50, 30]),
+        (SIDED.replace("How", "Series").format("S", "S").replace(",50", ",-50"), [-50, 30]),
+        (SIDED.replace("How", "Series,Side").format("S,Sell", "S,Buy"), [-50, 30]),
+    ],
+)
+def test_a_ticker_or_a_code_is_no_side(read, text, quantities):
+    assert [leg.quantity for leg in read(text, multiplier=100)] == quantities
+
+
 def test_a_workbook_and_a_frame(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx", {"default_date_format": "dd/mm/yy"}) as file:
         sheet = file.add_worksheet()

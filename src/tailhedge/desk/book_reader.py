@@ -108,10 +108,15 @@ def _texts(table: Table, column: int) -> list[str]:
 
 
 def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
+    named = [_RANKS.get(_key(name), ("", 0)) for name in table.header.names]
+    sided = any(
+        role == "side" or (role == "quantity" and (parse_numbers(cells) < 0).any())
+        for (role, _), cells in zip(named, table.columns, strict=True)
+    )
     found: dict[str, list[tuple[int, int]]] = {}
-    for column, name in enumerate(table.header.names):
-        role, rank = _RANKS.get(_key(name), ("", 0))
-        if role != "side" and says_sides(table, column):
+    for column, (role, rank) in enumerate(named):
+        # "S" and "BOT" are tickers too.
+        if role not in ("side", "underlying", "ticker") and says_sides(table, column, sided):
             role, rank = "side", 99
         found.setdefault(role, []).append((rank, column))
     found.pop("", None)

@@ -17,10 +17,12 @@ def side(cell: str) -> int | None:
     return signs.pop() if len(signs) == 1 else None
 
 
-def says_sides(table: Table, column: int) -> bool:
-    """Whatever its name. A column of nothing but "B" or "L" could mean anything."""
+def says_sides(table: Table, column: int, sided: bool) -> bool:
+    """Whatever its name. Single letters could mean anything, so they count only if they would
+    sell something in a book that is not `sided` already, by its signs or a column so named."""
     said = set(_cells(table, column)) - {""}
-    return all(map(side, said)) and any(len(cell) > 1 or side(cell) == -1 for cell in said)
+    telling = (len(cell) > 1 or (side(cell) == -1 and not sided) for cell in said)
+    return all(map(side, said)) and any(telling)
 
 
 def refuse_unread_sale(table: Table) -> None:
