@@ -66,6 +66,11 @@ def test_the_last_snapshot_of_a_day_stands_though_an_earlier_is_tighter(read):
     ]
 
 
+def test_a_snapshot_of_one_root_does_not_supersede_another_roots(read):
+    close = LONG.replace("02/13/2024", "2024-02-13 16:00")
+    assert not read(close + "XYZW,1250.5,call,03/15/2024,2024-02-13 10:00,1200,62.5,62.9\n").dropped
+
+
 def test_a_frame_reads_like_its_file(read, tmp_path):
     from_file = read(LONG).frame
     pd.testing.assert_frame_equal(read_chain(pd.read_csv(tmp_path / "chain.csv")).frame, from_file)

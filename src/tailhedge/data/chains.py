@@ -130,9 +130,10 @@ def _superseded(table: Table, layout: ChainLayout, times: Times) -> np.ndarray:
     days = times.astype("M8[D]")
     if not (times > days).any():
         return np.zeros(len(table), bool)
-    terms = [n for n in (layout.expiry, layout.strike, layout.kind) if n >= 0]
+    named = layout.expiry, layout.strike, layout.kind, layout.symbol
+    terms = [n for n in named if n is not None and n >= 0]
     keys = [days, *(table.columns[n].to_pandas() for n in terms)]
-    return times < pd.Series(times).groupby(keys).transform("max").to_numpy()
+    return times < pd.Series(times).groupby(keys, dropna=False).transform("max").to_numpy()
 
 
 def _signs(table: Table, column: int) -> np.ndarray:
