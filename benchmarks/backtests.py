@@ -64,8 +64,9 @@ def headline(index: dict) -> None:
 def elsewhere(index: dict, files: list[Path]) -> None:
     histories = [index | {"test_start": "2002-01-01", "end": "2009-12-31"}]
     for file in files:
-        days = th.read_prices(file).frame.index
-        histories.append({"prices": file, "test_start": days[2 * len(days) // 3].date()})
+        days = th.read_prices(file, duplicates="last").frame.index
+        last_third = days[2 * len(days) // 3].date()
+        histories.append({"prices": file, "duplicates": "last", "test_start": last_third})
     cases = itertools.product(histories, BOOKS)
     results = [backtest(history, days, cost, book=[leg]) for history, (leg, days, cost) in cases]
     table("CVaR 95%", "backtests", "mean", "best", "worst")
