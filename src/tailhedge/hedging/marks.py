@@ -95,7 +95,7 @@ class Selection(NamedTuple):
     first: Any
     paths: int
     chosen: Array | None = None
-    """Counted from `first`. Default: the `paths` that start there."""
+    """Their numbers. Default: the `paths` that start at `first`."""
 
     @property
     def steps(self) -> int:

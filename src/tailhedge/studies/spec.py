@@ -11,7 +11,7 @@ import equinox as eqx
 from tailhedge.compute.devices import THREADS
 from tailhedge.compute.memory import require_memory
 from tailhedge.errors import SpecError
-from tailhedge.hedging.policies import Policy, Shared
+from tailhedge.hedging.policies import GRU, Policy, Shared
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.ranges import Ranges, check_ranges
 from tailhedge.hedging.recipe import Training
@@ -114,11 +114,12 @@ class Spec(Problem):
         kept = sum(self.training.sample_sizes(self.risk))
         hidden = getattr(self.policy, "hidden", ())
         weights = sum(width**2 for width in hidden) * (1 if self.policy.decays else dates)
+        taped = 4 * dates * (self.policy.memory if isinstance(self.policy, GRU) else 0)
         stored = 8 * dates * len(self.market.series) * (self.training.paths or 0)
         held = marked * (kept + 2 * (THREADS + 1) * block_size(self.schedule))
         return {
             "evaluation.paths": 48 * self.test_paths,
-            "training.batch": batch * (5 * marked + 16 * sum(hidden)),
+            "training.batch": batch * (5 * marked + 16 * sum(hidden) + taped),
             "training.paths": stored + (held if stored else 0),
             "schedule.steps": 0 if stored else held,
             "policy.hidden": 200 * weights,
