@@ -47,6 +47,12 @@ class compiled(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._program(*_split((args, kwargs)))
 
+    def lowered(self, *args: P.args, **kwargs: P.kwargs) -> Callable[[], R]:
+        """A call with its Python work done, so that a thread compiles it without the GIL."""
+        arguments = _split((args, kwargs))
+        self._program.lower(*arguments)
+        return functools.partial(self._program, *arguments)
+
     def zeros(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """A result of the right shapes, all zero, made without compiling."""
         shapes = self._program.eval_shape(*_split((args, kwargs)))

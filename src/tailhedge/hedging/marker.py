@@ -1,6 +1,7 @@
 """Marking paths date by date. It does not depend on the policy, so all strategies share it."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -125,9 +126,16 @@ class Marker(eqx.Module):
 
     def blank(self, paths: int) -> Marks:
         """Marks of the right shape, all zero, made without compiling."""
+        return _mark_paths.zeros(self, self._ones(paths))
+
+    def compiler(self, paths: int) -> Callable[[], Any]:
+        """A job that compiles the marking of blocks of this size."""
+        return _mark_paths.lowered(self, self._ones(paths))
+
+    def _ones(self, paths: int) -> Paths:
         assets = () if self.market.assets == 1 else (self.market.assets,)
-        series = np.ones((paths, self.steps + 1, *assets), jnp.result_type(float))
-        return _mark_paths.zeros(self, dict.fromkeys(self.series, series))
+        series: Any = np.ones((paths, self.steps + 1, *assets), jnp.result_type(float))
+        return dict.fromkeys(self.series, series)
 
     def _log_ratio(self, price: Array, reference: Any) -> Array:
         if self.market.positive:

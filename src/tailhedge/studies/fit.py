@@ -183,18 +183,19 @@ def blank_policy(spec: Spec, blank: Marks, rule: Rule) -> Policy:
 def _compile(spec: Spec, marker: Marker) -> bool:
     """Compile every program, side by side. Say whether there is anything to train."""
     sampler = sampler_of(spec)
-    blank, rule, frictions = marker.blank(sampler.size), Rule.plain(spec), spec.frictions
-    policy = blank_policy(spec, blank, rule)
-    trainer = Trainer.of(policy, spec.risk, spec.training)
     with Workers() as workers:
-        jobs: list[Future[Any]] = []
+        # This keeps a second core busy while the trainer is traced.
+        jobs: list[Future[Any]] = [workers.submit(marker.compiler(sampler.size))]
+        blank, rule, frictions = marker.blank(sampler.size), Rule.plain(spec), spec.frictions
+        policy = blank_policy(spec, blank, rule)
+        trainer = Trainer.of(policy, spec.risk, spec.training)
         if trainer.learns:
             size = lesson_size(spec)
             block = blank if size == sampler.size else marker.blank(size)
             jobs.append(
                 workers.submit(trainer.compile, Lesson(block, untrained_part(policy), frictions))
             )
-        jobs.append(workers.submit(lambda: marker(sampler.block(Stream.TRAIN, 0))))
+        jobs.append(workers.submit(sampler.block, Stream.TRAIN, 0))
         for strategy in (policy, rule, WhalleyWilmott(cost=0.0)):
             jobs.append(workers.submit(unchecked_outcome, strategy, frictions, blank))
         jobs.append(workers.submit(opening_exposure, spec, marker, "value"))
