@@ -49,7 +49,7 @@ class CautiousTuner:
     def __call__(self, risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
         run = self.run
         if plain.vega is not None:
-            # Delta-vega needs no evidence either, and a search from delta stops well short of it.
+            # Delta-vega needs no evidence either, so the rule may shrink toward it.
             plain = min(plain, plain.replace(vega=1.0), key=risk)
         marker, paths = Marker.of(run), run.training.sample_sizes(run.risk)[0]
 

@@ -1,7 +1,7 @@
 """Exact scores of strategies on many paths."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Self
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from tailhedge.compute.devices import ahead
 from tailhedge.compute.jit import lean
 from tailhedge.compute.streams import Stream
-from tailhedge.errors import TrainingError
+from tailhedge.errors import InputError, TrainingError
 from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
@@ -19,6 +19,7 @@ from tailhedge.hedging.policies.baselines import AnyBaseline
 from tailhedge.hedging.rollout import Outcome, rollout
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.risk import RiskMeasure, tail_mean, value_at_risk, worst_losses
+from tailhedge.spec.part import suggest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Score:
             costs=result.costs,
             trades=result.trades,
         )
+
+
+def check_strategy(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"unknown strategy '{name}'; {suggest(name, known)}")
 
 
 def unchecked_outcome(policy: Policy, frictions: Frictions, marks: Marks) -> Outcome:

@@ -14,7 +14,7 @@ from tailhedge.checkpoints import Folder, Slot
 from tailhedge.compute.devices import Workers, ahead
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
-from tailhedge.errors import InputError, TrainingError
+from tailhedge.errors import TrainingError
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.objective import Lesson
@@ -25,13 +25,18 @@ from tailhedge.hedging.ranges import coordinates
 from tailhedge.hedging.recipe import EFFORTS
 from tailhedge.hedging.rollout import positions
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.hedging.scoring import Totals, simulate_strategies, unchecked_outcome, why_not_finite
+from tailhedge.hedging.scoring import (
+    Totals,
+    check_strategy,
+    simulate_strategies,
+    unchecked_outcome,
+    why_not_finite,
+)
 from tailhedge.hedging.trainer import Trainer
 from tailhedge.hedging.training import History, train, untrained_part
 from tailhedge.hedging.tuning import Risk, Tuner, tune_rule, tune_whalley_wilmott
 from tailhedge.markets.overlays import Overlay
 from tailhedge.spec.files import to_toml
-from tailhedge.spec.part import suggest
 from tailhedge.storage import named_arrays
 from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
@@ -68,8 +73,8 @@ class Fit:
         }
 
     def strategy(self, name: str) -> Policy:
-        if name not in (strategies := self.strategies):
-            raise InputError(f"unknown strategy '{name}'; {suggest(name, strategies)}")
+        strategies = self.strategies
+        check_strategy(name, strategies)
         return strategies[name]
 
     @property

@@ -11,10 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from tailhedge.errors import InputError
-from tailhedge.hedging.scoring import Score, Totals
+from tailhedge.hedging.scoring import Score, Totals, check_strategy
 from tailhedge.risk import RiskMeasure
-from tailhedge.spec.part import suggest
 
 SECTIONS = 20
 _STUDENT = 2.093024
@@ -51,8 +49,7 @@ def compare(
     results: Mapping[str, Totals], risk: RiskMeasure, strategy: str = "learned"
 ) -> Comparison:
     """One strategy against each of the others, on every statistic that has an interval."""
-    if strategy not in results:
-        raise InputError(f"unknown strategy '{strategy}'; {suggest(strategy, results)}")
+    check_strategy(strategy, results)
     tails = _TAILS | {"risk": risk.thinnest_share}
 
     def measure(pnl: np.ndarray) -> list[float]:
