@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PEERS_PYTHON ?= python3.12
 BIN := .venv/bin
 
 .PHONY: run test lint wheel peers
@@ -12,15 +13,15 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/pyrefly check
 	$(BIN)/lint-imports
 
 wheel:
 	PYTHON=$(PYTHON) tools/check_install.sh
 
-# For the benchmarks. pfhedge needs an older NumPy, so the peers get their own environment.
+# For the benchmarks. pfhedge needs an older NumPy and Python, so the peers get their own environment.
 peers:
-	$(PYTHON) -m venv .venv-peers
+	$(PEERS_PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers/requirements.txt
 
 $(BIN)/pip:

@@ -8,9 +8,9 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -19,8 +19,6 @@ import safetensors.numpy
 from tailhedge import storage
 from tailhedge.errors import InputError, SpecError, TailhedgeError, TrainingError
 from tailhedge.files import replacing
-
-T = TypeVar("T")
 
 Folder = str | os.PathLike[str] | None
 
@@ -57,7 +55,7 @@ class Slot:
     def filled(self) -> bool:
         return self.file is not None and self.file.exists()
 
-    def latest(self, start: T) -> T:
+    def latest[T](self, start: T) -> T:
         """The state last kept, or else `start`."""
         if self.file is None or not self.filled:
             return start
@@ -83,7 +81,7 @@ class Slot:
 
 
 @contextlib.contextmanager
-def unfinished(out: Path, job: str, resume: bool, overwrite: bool) -> Iterator[Path]:
+def unfinished(out: Path, job: str, resume: bool, overwrite: bool) -> Generator[Path]:
     """A folder inside `out` for a job's checkpoints, which goes once the block has finished.
 
     `job` is the text that defines it, such as its spec.

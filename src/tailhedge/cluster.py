@@ -1,7 +1,7 @@
 """A Dask cluster as an executor. Dask itself runs again whatever a lost worker held."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import CancelledError, Executor
 
 from tailhedge.errors import InputError
@@ -12,7 +12,7 @@ _PATIENCE = 10
 
 
 @contextlib.contextmanager
-def executor(address: str) -> Iterator[Executor]:
+def executor(address: str) -> Generator[Executor]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:

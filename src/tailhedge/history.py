@@ -7,18 +7,16 @@ import importlib
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
 from tailhedge.errors import InputError, SpecError
 from tailhedge.spec.fields import Positive
 from tailhedge.spec.part import Part
-
-if TYPE_CHECKING:
-    from tailhedge.data import Prices
+lazy from tailhedge.data import Prices, read_prices
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -61,9 +59,8 @@ class History(Part):
         if self.start and self.end and self.start > self.end:
             raise SpecError("start", f"{self.start} is after the end, {self.end}")
 
-    def read(self, source: Any = None) -> "Prices":
+    def read(self, source: Any = None) -> Prices:
         """The bars from `start` to `end`. A path, a frame or `Prices` stands in for the file."""
-        from tailhedge.data import Prices, read_prices
 
         if source is None:
             source = self._own_source()
@@ -83,7 +80,7 @@ class History(Part):
             raise SpecError("history.prices", "this key is required; name a file of prices")
         return self.prices
 
-    def _within(self, prices: "Prices") -> "Prices":
+    def _within(self, prices: Prices) -> Prices:
         first, last = (day and day.isoformat() for day in (self.start, self.end))
         frame = prices.frame.loc[first:last]
         if frame.empty:
@@ -108,7 +105,7 @@ SecondFile = Annotated[History | None, BeforeValidator(_as_table)]
 
 
 @contextlib.contextmanager
-def reading_second(key: str) -> Iterator[None]:
+def reading_second(key: str) -> Generator[None]:
     """Blame a second file's faults on its key, and say where its own options go."""
     try:
         yield

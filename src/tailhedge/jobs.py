@@ -3,17 +3,13 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, as_completed
-from typing import TypeVar
 
 from tailhedge.cluster import executor
 from tailhedge.compute.devices import Workers
 from tailhedge.compute.progress import Progress, quiet
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def side_by_side(
+def side_by_side[T, R](
     job: Callable[[T, Progress], R],
     items: Sequence[T],
     stage: str,

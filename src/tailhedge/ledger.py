@@ -31,13 +31,13 @@ class Account(eqx.Module):
     def gains(self) -> Array:
         return self.pnl + self.costs
 
-    def accrue(self, gain: Any) -> "Account":
+    def accrue(self, gain: Any) -> Account:
         """Hold the position over a period in which one unit gains `gain`."""
         return Account(self.position, self.pnl + self.position * gain, self.costs, self.trades)
 
     def trade_to(
         self, target: Any, price: Any, costs: Costs, growth: Any = 1.0, volatility: Any = 0.0
-    ) -> "Account":
+    ) -> Account:
         """Trade to `target`. `growth` carries money paid now to the date at which P&L is valued."""
         trade = target - self.position
         xp = namespace(trade)
@@ -49,5 +49,5 @@ class Account(eqx.Module):
             self.trades + (abs(trade) > SIGNIFICANT_TRADE),
         )
 
-    def close(self, price: Any, costs: Costs, volatility: Any = 0.0) -> "Account":
+    def close(self, price: Any, costs: Costs, volatility: Any = 0.0) -> Account:
         return self.trade_to(0.0, price, costs, 1.0 * costs.unwind, volatility)

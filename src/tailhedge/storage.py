@@ -10,9 +10,9 @@ import shutil
 import time
 import tomllib
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -20,8 +20,6 @@ import numpy as np
 import safetensors.numpy
 
 from tailhedge.errors import InputError
-
-T = TypeVar("T")
 
 HEADER = "run.json"
 REPORT = "report.html"
@@ -53,7 +51,7 @@ def claim_folder(
 @contextlib.contextmanager
 def writing(
     out: str | os.PathLike[str], kind: str, version: int, overwrite: bool = False
-) -> Iterator[Path]:
+) -> Generator[Path]:
     """Give a scratch folder to fill; its files move to `out` only if the block finishes.
 
     The header goes last and vouches for the other files, so an interrupted run never looks
@@ -148,7 +146,7 @@ def arrays_under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(start): x for name, x in arrays.items() if name.startswith(start)}
 
 
-def restore_arrays(skeleton: T, arrays: Mapping[str, np.ndarray]) -> T:
+def restore_arrays[T](skeleton: T, arrays: Mapping[str, np.ndarray]) -> T:
     """The inverse of `named_arrays`, given a pytree of the same shape."""
     wanted = {name: leaf.shape for name, leaf in named_arrays(skeleton).items()}
     found = {name: array.shape for name, array in arrays.items()}
@@ -186,7 +184,7 @@ def _header(folder: Path) -> dict[str, Any]:
             "format": int(header["format"]),
             "files": {**header["files"]},
         }
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is truncated or damaged; restore it from a copy") from None
 
 

@@ -33,7 +33,7 @@ class Tape(NamedTuple):
     prices: Any
     """(rows, 2): the closes before and after the move, if some cost depends on them."""
 
-    def at(self, row: Any) -> "Tape":
+    def at(self, row: Any) -> Tape:
         return jax.tree.map(lambda column: column[row], self)
 
 
@@ -75,7 +75,7 @@ class Outcome(NamedTuple):
     signals: Array
     """With a leading axis of reward terms."""
 
-    def of(self, action: Array) -> "Outcome":
+    def of(self, action: Array) -> Outcome:
         """One action's outcome, from those of all three."""
         return Outcome(*(chosen(values, action) for values in self))
 

@@ -1,7 +1,7 @@
 """Metrics on disk while training runs. They lie with the checkpoints, so no run looks finished."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 from tailhedge.agent.metrics import Epoch
@@ -29,7 +29,7 @@ class LiveLog:
         self._begun = True
 
     @contextlib.contextmanager
-    def named_on_failure(self) -> Iterator[None]:
+    def named_on_failure(self) -> Generator[None]:
         try:
             yield
         except TrainingError as error:

@@ -58,7 +58,7 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
         steady = (held == held[0]).all(axis=0) & (closing.position == opening.position)
         for lane in np.flatnonzero(steady[:-1]):
             handed.position[lane + 1] = handed.position[lane]
-        if all(map(np.array_equal, handed, opening)):
+        if all(map(np.array_equal, handed, opening, strict=True)):
             return Play(*(lanes.T.ravel()[: span.size] for lanes in record))
         opening = handed
 

@@ -114,7 +114,7 @@ class AgentSpec(Part):
             )
 
     @classmethod
-    def of(cls, spec: "AgentSpec | None", prices: Any, **keys: Any) -> Self:
+    def of(cls, spec: AgentSpec | None, prices: Any, **keys: Any) -> Self:
         """A spec, or the defaults, with `prices` as its source and top-level keys set.
 
         An object replaces a whole table, and a dict only the keys that it names.

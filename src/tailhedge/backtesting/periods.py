@@ -1,6 +1,7 @@
 """Cutting a history into what is fitted on and what is tested on."""
 
 import datetime
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -42,4 +43,4 @@ def periods(
     years = line.times[first : last + 1].astype("M8[Y]")
     new_years = first + 1 + np.flatnonzero(years[1:] != years[:-1])
     edges = [first, *(new_years.tolist() if refit == "yearly" else []), last + 1]
-    return list(map(Period, edges, edges[1:]))
+    return list(itertools.starmap(Period, itertools.pairwise(edges)))

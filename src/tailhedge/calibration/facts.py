@@ -62,7 +62,7 @@ def _measure(returns: np.ndarray, steps_per_year: float) -> dict[str, np.ndarray
     falls, rises = np.split(
         np.quantile(returns, np.r_[TAIL_SHARES, 1 - TAIL_SHARES], axis=1).T, 2, 1
     )
-    clustering, leverage, one = lagged(sizes), lagged(moves), list(TAIL_SHARES).index(0.01)
+    clustering, leverage, one = lagged(sizes), lagged(moves), TAIL_SHARES.tolist().index(0.01)
     return {
         "volatility": returns.std(axis=1) * steps_per_year**0.5,
         "skewness": (moves**2 * moves).mean(axis=1),
@@ -70,7 +70,7 @@ def _measure(returns: np.ndarray, steps_per_year: float) -> dict[str, np.ndarray
         "quantile_1": falls[:, one],
         "quantile_99": rises[:, one],
         "clustering_1": clustering[:, 0],
-        "clustering_20": clustering[:, list(LAGS).index(20)],
+        "clustering_20": clustering[:, LAGS.tolist().index(20)],
         "leverage_1": leverage[:, 0],
         "falls": -falls,
         "rises": rises,

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from arch import arch_model
+lazy from scipy.optimize import minimize
+lazy from scipy.special import gammaln, logsumexp
 
 from tailhedge.errors import InputError
 from tailhedge.markets import GARCH, GBM, Market, Merton
@@ -24,8 +27,6 @@ def fit_gbm(returns: np.ndarray, dt: float) -> Fitted:
 
 
 def fit_merton(returns: np.ndarray, dt: float) -> Fitted:
-    from scipy.optimize import minimize
-    from scipy.special import gammaln, logsumexp
 
     # Rounded to a hundredth of their spread, any number of returns costs the same.
     scale = returns.std()
@@ -64,7 +65,6 @@ def fit_merton(returns: np.ndarray, dt: float) -> Fitted:
 
 
 def fit_garch(returns: np.ndarray, dt: float) -> Fitted:
-    from arch import arch_model
 
     simple = np.expm1(returns)
     scale = simple.std()

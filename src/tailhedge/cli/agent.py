@@ -2,9 +2,9 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -23,11 +23,21 @@ from tailhedge.cli.options import (
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_section, progress_bar
 from tailhedge.errors import InputError
-
-if TYPE_CHECKING:
-    from tailhedge.agent.alerts import Alert
-    from tailhedge.agent.spec import AgentSpec
-    from tailhedge.report.page import Section
+lazy import tailhedge
+lazy from tailhedge.agent.alerts import Alert
+lazy from tailhedge.agent.audit import DeadTermError
+lazy from tailhedge.agent.spec import AgentSpec
+lazy from tailhedge.checkpoints import unfinished
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.report.agent.audit import audit_section
+lazy from tailhedge.report.agent.findings import sentence
+lazy from tailhedge.report.agent.sweep import sweep_section
+lazy from tailhedge.report.agent.trace import trace_section
+lazy from tailhedge.report.agent.verdict import verdict_section
+lazy from tailhedge.report.page import Section
+lazy from tailhedge.spec.files import to_toml, with_absolute_paths
+lazy from tailhedge.spec.overrides import parse_overrides, parse_values
+lazy from tailhedge.storage import claim_folder
 
 app = typer.Typer(
     help="Train a BUY/SELL/HOLD agent on price bars, with an audited reward.",
@@ -42,8 +52,6 @@ Force = Annotated[bool, typer.Option("--force", help="Train even if a reward ter
 @app.command()
 def audit(spec: SpecFile, settings: Set = None, json: Json = False) -> None:
     """Check the reward against the bars, without training. Exit 1 if a term is dead."""
-    import tailhedge
-    from tailhedge.report.agent.audit import audit_section
 
     result = tailhedge.audit_agent(_load(spec, settings))
     _show(result.summary(), audit_section(result), json)
@@ -65,11 +73,6 @@ def train(
     json: Json = False,
 ) -> None:
     """Audit the reward, train, and score once on the later test span."""
-    import tailhedge
-    from tailhedge.checkpoints import unfinished
-    from tailhedge.report.agent.verdict import verdict_section
-    from tailhedge.spec.files import to_toml
-    from tailhedge.storage import claim_folder
 
     loaded, folder = _load(spec, settings, seeds), claim_folder(out, overwrite, resume)
     with unfinished(folder, to_toml(loaded), resume, overwrite) as checkpoints:
@@ -100,8 +103,6 @@ def trace(
     json: Json = False,
 ) -> None:
     """Follow one reward term to the greedy action. Exit 1 if its signal is lost on the way."""
-    import tailhedge
-    from tailhedge.report.agent.trace import trace_section
 
     result = tailhedge.trace_agent(_load(spec, settings), term, device=device)
     _show(result.summary(), trace_section(result), json)
@@ -129,12 +130,6 @@ def sweep(
 
     Without --over: 0.5, 1, 2 and 4 times the suggested weight of the HOLD penalty.
     """
-    import tailhedge
-    from tailhedge.checkpoints import unfinished
-    from tailhedge.report.agent.sweep import sweep_section
-    from tailhedge.spec.files import to_toml, with_absolute_paths
-    from tailhedge.spec.overrides import parse_values
-    from tailhedge.storage import claim_folder
 
     grid = dict(map(parse_values, over or []))
     if len(grid) < len(over or []):
@@ -170,8 +165,6 @@ def act(
     json: Json = False,
 ) -> None:
     """Give a saved agent's next action for the latest bars."""
-    import tailhedge
-    from tailhedge.compute.cache import enable_compile_cache
 
     enable_compile_cache()
     decision = tailhedge.load_agent(run).act(prices, position, recent)
@@ -185,10 +178,7 @@ def act(
     )
 
 
-def _load(spec: Path, settings: list[str] | None, seeds: int = 1) -> "AgentSpec":
-    import tailhedge
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.overrides import parse_overrides
+def _load(spec: Path, settings: list[str] | None, seeds: int = 1) -> AgentSpec:
 
     repeats = {"evaluation.seeds": seeds} if seeds > 1 else {}
     loaded = tailhedge.load_agent_spec(spec, parse_overrides(settings) | repeats)
@@ -196,24 +186,22 @@ def _load(spec: Path, settings: list[str] | None, seeds: int = 1) -> "AgentSpec"
     return loaded
 
 
-def _show(summary: dict[str, Any], section: "Section", json: bool) -> None:
+def _show(summary: dict[str, Any], section: Section, json: bool) -> None:
     if json:
         print_json(summary)
     else:
         print_section(section)
 
 
-def _announce(*alerts: "Alert") -> None:
-    from tailhedge.report.agent.findings import sentence
+def _announce(*alerts: Alert) -> None:
 
     for alert in alerts:
         note(sentence(alert))
 
 
 @contextlib.contextmanager
-def _refusals(json: bool) -> Iterator[None]:
+def _refusals(json: bool) -> Generator[None]:
     """Under --json, a refusal prints the audit that caused it."""
-    from tailhedge.agent.audit import DeadTermError
 
     try:
         yield

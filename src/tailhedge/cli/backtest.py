@@ -1,16 +1,20 @@
 """`tailhedge backtest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tailhedge.cli.options import Cluster, Device, DeviceChoice, Json, Out, Overwrite, Seeds, Set
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from tailhedge.backtesting.result import Backtest
+lazy import tailhedge
+lazy from tailhedge.backtesting.result import Backtest
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.report.backtest.verdict import episode_scores, verdict_section
+lazy from tailhedge.report.hedge.seeds import seeds_section
+lazy from tailhedge.spec.overrides import parse_overrides
+lazy from tailhedge.storage import claim_folder
 
 
 def backtest(
@@ -27,10 +31,6 @@ def backtest(
     json: Json = False,
 ) -> None:
     """Fit on the past, then hedge on the real prices that came after."""
-    import tailhedge
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.overrides import parse_overrides
-    from tailhedge.storage import claim_folder
 
     problem = tailhedge.load_backtest_spec(spec, parse_overrides(settings))
     folder = claim_folder(out, overwrite)
@@ -49,9 +49,7 @@ def backtest(
     write_report(folder, lambda: tailhedge.backtest_report(result))
 
 
-def _print_results(result: "Backtest") -> None:
-    from tailhedge.report.backtest.verdict import episode_scores, verdict_section
-    from tailhedge.report.hedge.seeds import seeds_section
+def _print_results(result: Backtest) -> None:
 
     table = episode_scores(result, brief=True)
     print_table(table.title, table.header, table.cells)

@@ -11,6 +11,12 @@ from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json, print_table, progress_bar
 from tailhedge.errors import InputError
 from tailhedge.figures import rounded
+lazy import tailhedge
+lazy from tailhedge.checkpoints import unfinished
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.spec.files import to_toml
+lazy from tailhedge.spec.overrides import parse_overrides
+lazy from tailhedge.storage import claim_folder
 
 
 def batch(
@@ -24,12 +30,6 @@ def batch(
     json: Json = False,
 ) -> None:
     """Run several specs side by side. Each report holds the verdict alone."""
-    import tailhedge
-    from tailhedge.checkpoints import unfinished
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import to_toml
-    from tailhedge.spec.overrides import parse_overrides
-    from tailhedge.storage import claim_folder
 
     problems = {}
     for path in specs:

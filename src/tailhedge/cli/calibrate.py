@@ -2,7 +2,7 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,9 +10,12 @@ from tailhedge.cli.options import Json, Overwrite, Set
 from tailhedge.cli.reading import with_reading_options
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json
-
-if TYPE_CHECKING:
-    from tailhedge.report.page import Section
+lazy import tailhedge
+lazy from tailhedge.calibration.run import Options
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.report.page import Section
+lazy from tailhedge.spec.overrides import override, parse_overrides
+lazy from tailhedge.storage import claim_folder
 
 
 def _day(text: str) -> Any:
@@ -46,11 +49,6 @@ def calibrate(
     **reading: Any,
 ) -> None:
     """Fit a market to prices or to an option chain, and print its [market] table."""
-    import tailhedge
-    from tailhedge.calibration.run import Options
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.overrides import override, parse_overrides
-    from tailhedge.storage import claim_folder
 
     options = {"date": date, "start": start, "end": end, "rate": rate, **reading}
     options |= {"steps_per_year": steps_per_year, "keep_drift": keep_drift}
@@ -70,7 +68,7 @@ def calibrate(
         write_report(folder, lambda: tailhedge.calibration_report(result))
 
 
-def _as_comments(section: "Section") -> str:
+def _as_comments(section: Section) -> str:
     """So that all the output is TOML, and can start a spec."""
     lines = [line for text in section.text.splitlines() for line in textwrap.wrap(text, 88)]
     for table in section.tables:
@@ -78,6 +76,7 @@ def _as_comments(section: "Section") -> str:
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         lines += ["", table.title]
         lines += [
-            "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows
+            "  ".join([name.ljust(first), *map(str.rjust, rest, widths, strict=False)])
+            for name, *rest in rows
         ]
     return "\n".join(f"# {line}".rstrip() for line in lines)

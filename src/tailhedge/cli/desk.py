@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,9 +11,13 @@ from tailhedge.cli import desk_views as views
 from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite, Set
 from tailhedge.cli.terminal import print_json, progress_bar
 from tailhedge.errors import InputError
-
-if TYPE_CHECKING:
-    from tailhedge.desk.desk import Desk
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.compute.devices import on_device
+lazy from tailhedge.desk import rehearsal
+lazy from tailhedge.desk.desk import Desk
+lazy from tailhedge.desk.legs import BookFile
+lazy from tailhedge.desk.spec import load_desk_spec
+lazy from tailhedge.spec.overrides import override, parse_overrides
 
 app = typer.Typer(
     help="A daily hedge decision inside hard limits, journalled and replayable.",
@@ -48,9 +52,6 @@ def open_desk(
     json: Json = False,
 ) -> None:
     """Train and validate a policy for the book, and create the journal."""
-    from tailhedge.desk.desk import Desk
-    from tailhedge.desk.spec import load_desk_spec
-    from tailhedge.spec.overrides import parse_overrides
 
     overrides = {} if book is None else {"book": {"file": str(book.absolute())}}
     loaded = load_desk_spec(spec, overrides | parse_overrides(settings))
@@ -119,8 +120,6 @@ def add(
     json: Json = False,
 ) -> None:
     """Add trades to the book. Decisions are then plain delta until a refit."""
-    from tailhedge.desk.legs import BookFile
-    from tailhedge.spec.overrides import parse_overrides
 
     keys = {"type": type, "strike": strike, "expiry": expiry, "quantity": quantity}
     keys |= {"price": price, "volatility": volatility, "name": name}
@@ -193,7 +192,6 @@ def refit(
     json: Json = False,
 ) -> None:
     """Train again if a trigger has fired. The old policy stays unless the new is no worse."""
-    from tailhedge.spec.overrides import parse_overrides
 
     desk, overrides = _desk(folder), parse_overrides(settings)
     result = _training(device, lambda progress: desk.refit(reason, overrides, progress))
@@ -248,8 +246,6 @@ def rehearse(
     json: Json = False,
 ) -> None:
     """Drive a copy of the desk through a price file, day by day."""
-    from tailhedge.desk import rehearsal
-    from tailhedge.spec.overrides import override, parse_overrides
 
     options = override({"implied_volatility_scale": scale}, parse_overrides(settings))
     keys = {"like": like, "position": position, "out": out, "options": options}
@@ -257,15 +253,12 @@ def rehearse(
     _show(result.summary(), views.rehearsed, json)
 
 
-def _desk(folder: Path) -> "Desk":
-    from tailhedge.desk.desk import Desk
+def _desk(folder: Path) -> Desk:
 
     return Desk(folder)
 
 
 def _training(device: str, work: Callable[[Any], Any]) -> Any:
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.compute.devices import on_device
 
     enable_compile_cache()
     with on_device(device), progress_bar() as progress:

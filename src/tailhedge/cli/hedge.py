@@ -1,7 +1,6 @@
 """`tailhedge run` and `tailhedge score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tailhedge.cli.init import EXAMPLES
 from tailhedge.cli.options import (
@@ -19,9 +18,16 @@ from tailhedge.cli.options import (
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import note, print_json, print_table, progress_bar
 from tailhedge.errors import InputError
-
-if TYPE_CHECKING:
-    from tailhedge.studies.run import Run
+lazy import tailhedge
+lazy from tailhedge.checkpoints import unfinished
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.compute.devices import on_device
+lazy from tailhedge.report.hedge.seeds import seeds_section
+lazy from tailhedge.report.hedge.verdict import FALLBACK, price_line, scores_table
+lazy from tailhedge.spec.files import to_toml
+lazy from tailhedge.spec.overrides import parse_overrides
+lazy from tailhedge.storage import claim_folder
+lazy from tailhedge.studies.run import Run
 
 
 def run(
@@ -35,12 +41,6 @@ def run(
     json: Json = False,
 ) -> None:
     """Learn a hedge, then score it and the baselines on unseen paths."""
-    import tailhedge
-    from tailhedge.checkpoints import unfinished
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import to_toml
-    from tailhedge.spec.overrides import parse_overrides
-    from tailhedge.storage import claim_folder
 
     problem = tailhedge.load_spec(spec or EXAMPLES["reference"], parse_overrides(settings))
     folder = claim_folder(out, overwrite, resume)
@@ -65,10 +65,6 @@ def score(
     json: Json = False,
 ) -> None:
     """Use a policy that was trained over ranges at another point of them, as a new run."""
-    import tailhedge
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.overrides import parse_overrides
-    from tailhedge.storage import claim_folder
 
     values, folder = parse_overrides(settings), claim_folder(out, overwrite)
     if not values:
@@ -79,10 +75,7 @@ def score(
     _present(result, folder, json, full=False)
 
 
-def _present(result: "Run", folder: Path, json: bool, full: bool) -> None:
-    import tailhedge
-    from tailhedge.compute.devices import on_device
-    from tailhedge.report.hedge.verdict import FALLBACK
+def _present(result: Run, folder: Path, json: bool, full: bool) -> None:
 
     if json:
         print_json(result.summary())
@@ -94,9 +87,7 @@ def _present(result: "Run", folder: Path, json: bool, full: bool) -> None:
         write_report(folder, lambda: tailhedge.hedge_report(result, full))
 
 
-def _print_results(result: "Run") -> None:
-    from tailhedge.report.hedge.seeds import seeds_section
-    from tailhedge.report.hedge.verdict import price_line, scores_table
+def _print_results(result: Run) -> None:
 
     table = scores_table(result, brief=True)
     print_table(table.title, table.header, table.cells)

@@ -2,19 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from rich.console import Console
+lazy from rich.table import Table
 
 from tailhedge.cli.options import Json
 from tailhedge.cli.reading import with_reading_options
 from tailhedge.cli.terminal import print_json
 from tailhedge.figures import duration
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from tailhedge.data import Prices
+lazy from tailhedge.data import Prices, describe_moves, read_prices
 
 _LISTED = 5
 
@@ -26,7 +24,6 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Show how a price file was read, and the distribution of its moves."""
-    from tailhedge.data import read_prices
 
     prices = read_prices(file, **reading)
     summary = _summarise(prices)
@@ -36,8 +33,7 @@ def inspect(
         _show(summary)
 
 
-def _summarise(prices: "Prices") -> dict[str, Any]:
-    from tailhedge.data import describe_moves
+def _summarise(prices: Prices) -> dict[str, Any]:
 
     close, gaps, spacing = prices.frame["close"], prices.gaps(), prices.spacing
     moves = describe_moves(prices)
@@ -75,7 +71,6 @@ def _summarise(prices: "Prices") -> dict[str, Any]:
 
 
 def _show(summary: dict[str, Any]) -> None:
-    from rich.console import Console
 
     # Names in the file are the user's text, and never markup.
     console = Console(markup=False, emoji=False, highlight=False)
@@ -88,8 +83,7 @@ def _show(summary: dict[str, Any]) -> None:
         console.print()
 
 
-def _table(title: str, *headings: str) -> "Table":
-    from rich.table import Table
+def _table(title: str, *headings: str) -> Table:
 
     table = Table(
         title=title, title_justify="left", title_style="bold", box=None, show_header=any(headings)
@@ -99,7 +93,7 @@ def _table(title: str, *headings: str) -> "Table":
     return table
 
 
-def _reading(summary: dict[str, Any]) -> "Table":
+def _reading(summary: dict[str, Any]) -> Table:
     zone = " UTC" if summary["utc"] and "T" in summary["first_date"] else ""
     rows = [("File", summary["source"]), ("Symbol", summary["symbol"])]
     rows.append(("Bars", f"{summary['rows']:,}"))
@@ -127,7 +121,7 @@ def _reading(summary: dict[str, Any]) -> "Table":
     return table
 
 
-def _quantiles(moves: dict[str, Any]) -> "Table":
+def _quantiles(moves: dict[str, Any]) -> Table:
     kind = "Log returns" if moves["kind"] == "log_return" else "Price changes"
     table = _table(f"{kind} ({moves['count']:,})", "", "move", "absolute", "")
     table.add_row("Minimum", _move(moves, moves["min"]), "", moves["min_date"])
@@ -140,7 +134,7 @@ def _quantiles(moves: dict[str, Any]) -> "Table":
     return table
 
 
-def _histogram(moves: dict[str, Any], block: str) -> "Table":
+def _histogram(moves: dict[str, Any], block: str) -> Table:
     edges, counts = moves["histogram"]["edges"], moves["histogram"]["counts"]
     table = _table("Histogram", "from", "to", "moves", "")
     for low, high, count in zip(edges, edges[1:], counts, strict=False):

@@ -1,18 +1,23 @@
 """`tailhedge positions` and `tailhedge export`: a saved hedge's figures, path by path."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy from numpy.lib.format import open_memmap
 
 from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite, RunFolder
 from tailhedge.cli.terminal import print_json
 from tailhedge.errors import InputError
 from tailhedge.files import check_writable, replacing
-
-if TYPE_CHECKING:
-    from tailhedge.backtesting.result import Backtest
-    from tailhedge.studies.run import Run
+lazy import tailhedge
+lazy from tailhedge.backtesting.result import Backtest
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.compute.devices import on_device
+lazy from tailhedge.markets.paths import read_paths
+lazy from tailhedge.storage import kind_of
+lazy from tailhedge.studies.run import Run
 
 
 def positions(
@@ -23,11 +28,6 @@ def positions(
     json: Json = False,
 ) -> None:
     """Apply a saved policy to your own paths."""
-    import numpy as np
-
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.compute.devices import on_device
-    from tailhedge.markets.paths import read_paths
 
     # Positions can be made again, so earlier ones are replaced; nothing else is.
     check_writable(out, overwrite=True)
@@ -55,7 +55,6 @@ def export(
     json: Json = False,
 ) -> None:
     """Write each strategy's P&L on each test path, or in each episode of a backtest."""
-    import tailhedge
 
     saved = _load(run)
     paths = len(saved.results["learned"].pnl)
@@ -68,7 +67,6 @@ def export(
 
 def _like_positions(file: Path) -> bool:
     """Whether it is an .npy file that is empty, or has their three axes."""
-    from numpy.lib.format import open_memmap
 
     try:
         return file.suffix == ".npy" and (
@@ -78,8 +76,6 @@ def _like_positions(file: Path) -> bool:
         return False
 
 
-def _load(folder: Path) -> "Run | Backtest":
-    import tailhedge
-    from tailhedge.storage import kind_of
+def _load(folder: Path) -> Run | Backtest:
 
     return (tailhedge.load_backtest if kind_of(folder) == "backtest" else tailhedge.load)(folder)

@@ -8,6 +8,9 @@ import typer
 from tailhedge.cli.options import Device, DeviceChoice, Json, Set
 from tailhedge.cli.terminal import print_json, print_table, progress_bar
 from tailhedge.figures import money_format
+lazy import tailhedge
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.spec.overrides import parse_overrides
 
 METHODS = {
     "formula": "by formula",
@@ -23,9 +26,6 @@ def price(
     json: Json = False,
 ) -> None:
     """Give a book's fair value and the seller's and buyer's indifference prices."""
-    import tailhedge
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.overrides import parse_overrides
 
     problem = tailhedge.load_spec(spec, parse_overrides(settings))
     enable_compile_cache()

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tailhedge.cli.options import Device, DeviceChoice, Json, Overwrite, RunFolder
 from tailhedge.cli.terminal import note, print_json
 from tailhedge.files import check_writable
-
-if TYPE_CHECKING:
-    from tailhedge.report.page import Page
+lazy import tailhedge
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.compute.devices import on_device
+lazy from tailhedge.report.page import Page
+lazy from tailhedge.storage import REPORT, kind_of
 
 
 def report(
@@ -28,10 +30,6 @@ def report(
     json: Json = False,
 ) -> None:
     """Write the full report of a saved run. The test paths are not opened again."""
-    import tailhedge
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.compute.devices import on_device
-    from tailhedge.storage import REPORT, kind_of
 
     if out is not None:
         check_writable(out, overwrite)
@@ -56,9 +54,8 @@ def report(
         print(f"Wrote {file}")
 
 
-def write_report(folder: Path, build: Callable[[], "Page"]) -> None:
+def write_report(folder: Path, build: Callable[[], Page]) -> None:
     """Add the report to a run that is already saved, and which no failure here may spoil."""
-    from tailhedge.storage import REPORT
 
     note(f"Saved to {folder}")
     try:
@@ -69,6 +66,6 @@ def write_report(folder: Path, build: Callable[[], "Page"]) -> None:
         note(f"The run is saved, but its report was not written: {type(error).__name__}: {error}")
 
 
-def _announce(page: "Page") -> None:
+def _announce(page: Page) -> None:
     for alarm in page.alarms:
         note(alarm)

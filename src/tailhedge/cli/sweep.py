@@ -19,6 +19,13 @@ from tailhedge.cli.options import (
 from tailhedge.cli.report import write_report
 from tailhedge.cli.terminal import print_json, print_section, progress_bar
 from tailhedge.errors import InputError
+lazy import tailhedge
+lazy from tailhedge.checkpoints import unfinished
+lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.spec.files import to_toml
+lazy from tailhedge.spec.overrides import parse_overrides, parse_values
+lazy from tailhedge.storage import claim_folder
+lazy from tailhedge.studies.sweep import COSTS, KEY
 
 
 def sweep(
@@ -38,13 +45,6 @@ def sweep(
 
     Without --over: proportional costs of 0, 1, 5, 10 and 50 basis points.
     """
-    import tailhedge
-    from tailhedge.checkpoints import unfinished
-    from tailhedge.compute.cache import enable_compile_cache
-    from tailhedge.spec.files import to_toml
-    from tailhedge.spec.overrides import parse_overrides, parse_values
-    from tailhedge.storage import claim_folder
-    from tailhedge.studies.sweep import COSTS, KEY
 
     if over and len(over) > 1:
         raise InputError("a sweep varies one key; give --over once, and fix other keys with --set")

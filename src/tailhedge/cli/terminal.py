@@ -3,11 +3,15 @@
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any
 
-if TYPE_CHECKING:
-    from tailhedge.report.page import Section
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+lazy from rich.table import Table
+
+lazy from tailhedge.report.page import Section
 
 
 def print_json(result: Any) -> None:
@@ -20,9 +24,6 @@ def note(message: str) -> None:
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Labels in the first column, figures in the rest. Text is never read as markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
 
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
     for index, name in enumerate(header):
@@ -36,7 +37,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     console.print(table)
 
 
-def print_section(section: "Section") -> None:
+def print_section(section: Section) -> None:
     """A report's section without its charts: the tables, then the text."""
     for table in section.tables:
         print_table(table.title, table.header, table.cells)
@@ -44,10 +45,8 @@ def print_section(section: "Section") -> None:
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar() -> Generator[Callable[[str, float], None]]:
     """Give a callback that takes a stage's name and the share of it that is done."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()

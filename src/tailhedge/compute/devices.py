@@ -3,23 +3,20 @@
 import collections
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from tailhedge.errors import InputError
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 THREADS = min(os.cpu_count() or 1, 4)
 
 
 @contextlib.contextmanager
-def on_device(choice: str = "auto") -> Iterator[str]:
+def on_device(choice: str = "auto") -> Generator[str]:
     """Run the block on `auto`, `cpu` or `gpu`, and give the platform's name."""
     if choice not in ("auto", "cpu", "gpu"):
         raise InputError(f"device should be auto, cpu or gpu, got '{choice}'")
@@ -50,7 +47,7 @@ class Workers(ThreadPoolExecutor):
     def __init__(self, threads: int = THREADS) -> None:
         super().__init__(threads)
 
-    def submit(self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
+    def submit[R](self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
         # JAX keeps the default device per thread.
         device = jax.default_device.value
 
@@ -61,7 +58,9 @@ class Workers(ThreadPoolExecutor):
         return super().submit(work)
 
 
-def ahead(function: Callable[[T], R], items: Iterable[T], threads: int = THREADS) -> Iterator[R]:
+def ahead[T, R](
+    function: Callable[[T], R], items: Iterable[T], threads: int = THREADS
+) -> Iterator[R]:
     """Map in order, in the background, never more than a few results ahead of the reader."""
     with Workers(threads) as workers:
         pending: collections.deque[Future[R]] = collections.deque()

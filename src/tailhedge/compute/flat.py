@@ -3,19 +3,17 @@
 JAX's `ravel_pytree` would compile each time that it is called outside a program.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
-
-T = TypeVar("T")
 
 
 def flatten(tree: Any, xp: Any = np) -> Any:
     return xp.concatenate([xp.ravel(leaf) for leaf in jax.tree.leaves(tree)])
 
 
-def unflatten(flat: Any, like: T) -> T:
+def unflatten[T](flat: Any, like: T) -> T:
     leaves, structure = jax.tree.flatten(like)
     ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
     pieces = (

@@ -2,16 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
 
 from tailhedge.spec.part import is_builtin
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _OPTIONS = {
     "xla_gpu_deterministic_ops": True,
@@ -21,7 +18,7 @@ _OPTIONS = {
 }
 
 
-class compiled(Generic[P, R]):
+class compiled[**P, R]:
     """Compile a function that is called from Python, not from other compiled code.
 
     Arrays and floats are traced; all else is a constant. Floats inside a user's own class stay
@@ -59,7 +56,7 @@ class compiled(Generic[P, R]):
         return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
 
 
-def lean(function: Callable[P, R]) -> compiled[P, R]:
+def lean[**P, R](function: Callable[P, R]) -> compiled[P, R]:
     """`compiled`, for a rollout: it compiles in three quarters of the time, and runs as fast.
 
     On a CPU every kernel takes 10 ms to compile however small it is, and these passes make many.

@@ -3,14 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Column: TypeAlias = pa.ChunkedArray
+type Column = pa.ChunkedArray
 
 _MISSING = [
     *["", ".", "..", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "?"],

@@ -49,12 +49,14 @@ def parse_days(
         only_month = np.flatnonzero(np.isnat(by_day) & ~np.isnat(by_month))
         if len(only_day) and len(only_month):
             raise InputError(
-                f"{locate(only_day[0])} has the day first, but {locate(only_month[0])} has the "
-                "month first. Write every date the same way."
+                f"{locate(int(only_day[0]))} has the day first, but {locate(int(only_month[0]))} "
+                "has the month first. Write every date the same way."
             )
         unsure = np.flatnonzero(~np.isnat(by_day) & (by_day != by_month))
         if len(unsure) and not len(only_day) and not len(only_month):
-            raise InputError(f"{locate(unsure[0])} could have the day or the month first. {choice}")
+            raise InputError(
+                f"{locate(int(unsure[0]))} could have the day or the month first. {choice}"
+            )
         day_first = bool(len(only_day))
     numeric = by_day if day_first else by_month
     days = np.where(np.isnat(plain), numeric, plain)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
+lazy from clevercsv import Detector
 
 from tailhedge.data.cells import Column, tidy, trim
 from tailhedge.data.header import HEAD_ROWS, Row, Vocabulary, find_header, is_data
@@ -70,7 +71,6 @@ def _separator(head: list[str]) -> str:
     sample = "\n".join(lines[:10] + lines[10:][-10:])
     if set(sample).intersection(_SEPARATORS) <= {","}:
         return ","
-    from clevercsv import Detector  # takes 0.3 s to import
 
     dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import pyarrow.parquet
 
 from tailhedge.data.cells import Column, is_text, tidy, trim
 from tailhedge.data.header import Header, Vocabulary
@@ -16,7 +17,6 @@ from tailhedge.errors import InputError
 
 
 def read_parquet(path: Path, known: Vocabulary) -> Table:
-    import pyarrow.parquet  # Slow to import, and most files are text.
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:

@@ -80,7 +80,7 @@ class Rows:
         close = values[roles["close"]]
         doubtful = short & ~np.isnan(close)
         if "high" in roles and "low" in roles:
-            doubtful &= ~((values[roles["low"]] <= close) & (close <= values[roles["high"]]))
+            doubtful &= close.clip(values[roles["low"]], values[roles["high"]]) != close
         for row in np.flatnonzero(doubtful):
             cells = table.short_lines[int(table.lines[row])]
             if cells <= max(roles.values()):

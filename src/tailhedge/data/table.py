@@ -55,13 +55,13 @@ class Table:
         value = self.columns[column][int(row)].as_py()
         return quote("" if value is None else value)
 
-    def keep_rows(self, keep: NDArray[np.bool_]) -> "Table":
+    def keep_rows(self, keep: NDArray[np.bool_]) -> Table:
         if keep.all():
             return self
         mask = pa.array(keep)
         columns = [column.filter(mask) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[keep])
 
-    def keep_columns(self, keep: list[int]) -> "Table":
+    def keep_columns(self, keep: list[int]) -> Table:
         header = replace(self.header, names=[self.header.names[column] for column in keep])
         return replace(self, header=header, columns=[self.columns[column] for column in keep])

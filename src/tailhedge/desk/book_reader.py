@@ -173,7 +173,7 @@ def _legs_only(table: Table, columns: dict[str, int]) -> Table:
 
     order = *(columns[role] for role in _REQUIRED), *range(len(table.columns))
     cells = (_texts(table, column) for column in order)
-    table = table.keep_rows(np.array(list(map(is_leg, *cells))))
+    table = table.keep_rows(np.array(list(map(is_leg, *cells, strict=True))))
     if not 0 < len(table) <= MAX_LEGS:
         raise InputError(f"{table.source} has {len(table):,} legs; a desk holds 1 to {MAX_LEGS:,}.")
     return table

@@ -7,6 +7,8 @@ import difflib
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+lazy import exchange_calendars
+
 from tailhedge.errors import InputError, SpecError
 
 _MARGIN = dt.timedelta(days=45)
@@ -27,7 +29,6 @@ class Calendar:
     @classmethod
     def of(cls, name: str, first: dt.date, last: dt.date) -> Self:
         """The sessions from somewhat before `first` to somewhat after `last`."""
-        import exchange_calendars  # Slow to import, and only a new expiry needs it.
 
         known = {each.upper(): each for each in exchange_calendars.get_calendar_names()}
         if name.upper() not in known:
@@ -50,7 +51,7 @@ class Calendar:
         opens, closes = ([int(t.timestamp()) for t in each] for each in (found.opens, found.closes))
         return cls(name, str(found.tz), [str(day.date()) for day in found.sessions], opens, closes)
 
-    def through(self, last: dt.date) -> "Calendar":
+    def through(self, last: dt.date) -> Calendar:
         """With sessions added up to a later expiry. Those already stored stay as they are."""
         end = dt.date.fromisoformat(self.days[-1])
         if last <= end - _MARGIN / 2:

@@ -5,7 +5,7 @@ import datetime as dt
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.desk import inputs, log
@@ -24,10 +24,10 @@ from tailhedge.desk.voiding import void
 from tailhedge.errors import InputError, SpecError
 from tailhedge.files import check_writable, replacing
 from tailhedge.spec.part import under
-
-if TYPE_CHECKING:
-    from tailhedge.desk.legs import DatedOption
-    from tailhedge.desk.spec import DeskSpec
+lazy from tailhedge.desk.legs import DatedOption
+lazy from tailhedge.desk.opening import prepare, spec_for_refit
+lazy from tailhedge.desk.spec import DeskSpec
+lazy from tailhedge.desk.training import fit
 
 Folder = str | os.PathLike[str]
 
@@ -49,10 +49,9 @@ class Desk:
 
     @classmethod
     def open(
-        cls, folder: Folder, spec: "DeskSpec | Folder", time: Any, progress: Progress = quiet
+        cls, folder: Folder, spec: DeskSpec | Folder, time: Any, progress: Progress = quiet
     ) -> Self:
         """Train and validate a policy for a spec's book at a time, and create the journal."""
-        from tailhedge.desk.opening import prepare
 
         journal = Journal(Path(folder))
         journal.check_free()
@@ -128,13 +127,12 @@ class Desk:
             given["fees"] = inputs.number("fees", fees)
         return self._record("fill", given)
 
-    def add(self, legs: "Iterable[DatedOption | Mapping[str, Any]]") -> dict[str, Any]:
+    def add(self, legs: Iterable[DatedOption | Mapping[str, Any]]) -> dict[str, Any]:
         """Add trades to the book. Decisions are then plain delta until a refit.
 
         A mapping with no `multiplier` takes the book's, if all its legs have the same. A trade
         with no `volatility`, in an option that the book holds, is marked as that option is.
         """
-        from tailhedge.desk.legs import DatedOption
 
         shared, spot, options = self.multiplier, self._now()[2]["spot"], []
         for index, leg in enumerate(legs):
@@ -205,9 +203,6 @@ class Desk:
         if not state["legs"]:
             raise InputError("every leg has settled, so there is nothing to refit for")
 
-        from tailhedge.desk.opening import spec_for_refit
-        from tailhedge.desk.training import fit
-
         spec = spec_for_refit(self._library.document(state["spec"]), given["overrides"])
         candidate = fit(spec, terms, state, live, progress)
         with self._journal.transaction(write=True) as journal:
@@ -241,7 +236,7 @@ class Desk:
         """Recompute every entry from its logged inputs, with the policy that was then in use."""
         return replay(self._journal)
 
-    def copy(self, folder: Folder) -> "Desk":
+    def copy(self, folder: Folder) -> Desk:
         """A separate desk with the same past. It is safe to make while this one is in use."""
         self._journal.copy_to(Journal(Path(folder)))
         return Desk(folder)

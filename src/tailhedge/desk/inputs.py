@@ -14,7 +14,7 @@ MAX_TEXT = 2000
 def number(key: str, value: Any) -> float:
     try:
         result = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         result = math.nan
     if not abs(result) <= 1e12:
         raise SpecError(key, f"should be a finite number within 1e12, got {str(value)[:60]!r}")
@@ -85,7 +85,7 @@ def text(key: str, value: Any) -> str:
 
 def decision_inputs(terms: Terms, given: Mapping[str, Any]) -> dict[str, Any]:
     """In one spelling, so that a repeated call is known for one."""
-    inputs = {
+    inputs: dict[str, Any] = {
         "time": terms.calendar.moment(given["time"]).isoformat(),
         "spot": price("spot", given["spot"]),
         "volatility": volatility("volatility", given["volatility"]),

@@ -5,7 +5,7 @@ import datetime as dt
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -126,7 +126,7 @@ class Transaction:
     def _parsed(self, id: int, text: str) -> Any:
         try:
             return json.loads(text)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise Damaged(f"{self._path}: entry {id} is damaged; restore it from a copy") from None
 
 
@@ -146,7 +146,7 @@ class Journal:
                 self._check_empty(connection)
 
     @contextlib.contextmanager
-    def creating(self) -> Iterator[Transaction]:
+    def creating(self) -> Generator[Transaction]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -158,7 +158,7 @@ class Journal:
             yield Transaction(connection, self.path)
 
     @contextlib.contextmanager
-    def transaction(self, write: bool = False) -> Iterator[Transaction]:
+    def transaction(self, write: bool = False) -> Generator[Transaction]:
         """A writer waits for any other. What it adds is on disk once the block has ended."""
         missing = InputError(f"{self.folder} is not a desk; make one with `tailhedge desk open`")
         if not self.path.is_file():
@@ -183,14 +183,14 @@ class Journal:
             yield from page
             after = page[-1].id
 
-    def copy_to(self, other: "Journal") -> None:
+    def copy_to(self, other: Journal) -> None:
         with other.creating():
             pass
         with self._connected("rw") as source, other._connected("rw", None) as target:
             source.backup(target)
 
     @contextlib.contextmanager
-    def _connected(self, mode: str, lock: str | None = "DEFERRED") -> Iterator[sqlite3.Connection]:
+    def _connected(self, mode: str, lock: str | None = "DEFERRED") -> Generator[sqlite3.Connection]:
         uri = f"{self.path.as_uri()}?mode={mode}"
         try:
             connection = sqlite3.connect(uri, timeout=_WAIT, uri=True, isolation_level=None)

@@ -11,6 +11,7 @@ from tailhedge.errors import InputError, SpecError
 from tailhedge.history import Day
 from tailhedge.spec.fields import Amount, NonNegative, Positive, Volatility
 from tailhedge.spec.part import Part
+lazy from tailhedge.desk.book_reader import read_book
 
 
 def _lower(value: Any) -> Any:
@@ -67,7 +68,6 @@ class BookFile(Part):
     encoding: str | None = None
 
     def read(self) -> tuple[DatedOption, ...]:
-        from tailhedge.desk.book_reader import read_book  # It brings in pandas.
 
         options = dict(vars(self))
         try:

@@ -4,7 +4,9 @@ import dataclasses
 import datetime as dt
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.desk import inputs
@@ -12,9 +14,6 @@ from tailhedge.desk.desk import Desk, Folder
 from tailhedge.desk.results import Decision
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import History, MarkedHistory
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,8 +32,7 @@ class Rehearsal:
             "fallbacks": sum(each.source == "fallback" for each in self.decisions),
         }
 
-    def table(self) -> "pd.DataFrame":
-        import pandas as pd
+    def table(self) -> pd.DataFrame:
 
         return pd.json_normalize(self.summary()["decisions"])
 
@@ -78,7 +76,7 @@ def rehearse(
     return Rehearsal([day[0] for day in days], decisions)
 
 
-def _quotes(prices: Any, implied: Any, options: Mapping[str, Any]) -> "pd.DataFrame":
+def _quotes(prices: Any, implied: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     """By day: `spot`, the `adjusted` close, and `volatility` if there is any."""
     history = MarkedHistory.from_table(options)
     bars = _read(history, prices)
@@ -102,14 +100,14 @@ def _read(history: History, source: Any) -> Any:
     return history.read(source)
 
 
-def _daily(bars: Any, series: "pd.Series") -> "pd.Series":
+def _daily(bars: Any, series: pd.Series) -> pd.Series:
     if bars.intraday and series.index.normalize().has_duplicates:
         raise InputError(f"{bars.source} has several bars a day; a rehearsal needs daily ones")
     return series.set_axis(series.index.strftime("%Y-%m-%d"))
 
 
 def _days(
-    desk: Desk, status: dict[str, Any], quotes: "pd.DataFrame", like: Any
+    desk: Desk, status: dict[str, Any], quotes: pd.DataFrame, like: Any
 ) -> Iterator[tuple[str, str, float, float]]:
     """For each session that is still to close: the file's date, its own, spot and volatility."""
     calendar, now = desk.terms.calendar, dt.datetime.fromisoformat(status["time"])

@@ -43,7 +43,7 @@ class Decision:
     """If so, what is held settles by itself, and `trade` is no order."""
 
     @classmethod
-    def of(cls, id: int | None, inputs: Any, outputs: Any, repeat: bool = False) -> "Decision":
+    def of(cls, id: int | None, inputs: Any, outputs: Any, repeat: bool = False) -> Decision:
         given = {key: inputs[key] for key in ("time", "spot", "volatility", "position")}
         return cls(id=id, repeat=repeat, **given, **outputs)
 

@@ -78,7 +78,7 @@ class Scenarios:
         )
         hedged = (flat > _FLAT_STARTS) * generator.normal(1, _POSITION_SPREAD, count)
         columns = first + date.astype(int), *quotes, hedged
-        return map(Scenario, *(column.tolist() for column in columns))
+        return map(Scenario, *(column.tolist() for column in columns), strict=True)
 
     def episodes(self, scenario: Scenario, paths: Paths) -> Episodes:
         """`paths` has spot and volatility, at any level: each is moved to the scenario's."""

@@ -5,8 +5,8 @@ from tailhedge.data.table import Table
 from tailhedge.data.wording import quote
 from tailhedge.errors import InputError
 
-_BOUGHT = "buy bought bot bto long b l kauf achat compra acquisto"
-_SOLD = "sell sold sld sto short write written s verkauf vente venta venda vendita"
+_BOUGHT: str = "buy bought bot bto long b l kauf achat compra acquisto"
+_SOLD: str = "sell sold sld sto short write written s verkauf vente venta venda vendita"
 _SIGNS = dict.fromkeys(_BOUGHT.split(), 1) | dict.fromkeys(_SOLD.split(), -1)
 _OPEN_OR_CLOSE = {"to", "open", "close", "cover"}
 

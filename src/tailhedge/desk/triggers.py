@@ -26,7 +26,7 @@ def triggers(terms: Terms, live: Validated, state: State) -> dict[str, dict[str,
         "book_changed": (state["revision"] - live.revision, 1),
         "not_valid": (int(not live.passed), 1),
     }
-    found = {
+    found: dict[str, dict[str, Any]] = {
         name: {
             "value": value,
             "limit": limit,

@@ -57,7 +57,7 @@ class BarrierStack(Stack):
             read = sum(w * (at(end, x) - at(first, x) + at(self.size + 1, x)) for x, w in nodes)
             return others + jnp.where(on_grid, read, 0)
 
-        total = Exposure(total.paid, *map(with_stack, total[1:], self.sums))
+        total = Exposure(total.paid, *map(with_stack, total[1:], self.sums, strict=False))
         return super().add_to(total, memory, today, on_grid)
 
     def _leg(self, memory: Any, index: Array) -> tuple[Holding, Any]:
@@ -87,7 +87,7 @@ def _sums(holdings: Holding, order: Any, dates: Today) -> list[Array]:
         def add(sums: Any, index: Array) -> tuple[Any, list[Array]]:
             both_ways = jnp.array([[0.0], [1.0]])
             own = pick(holdings, index).exposure(both_ways, dates._replace(step=step))
-            return list(map(jnp.add, sums, own[1:])), [x[0] - x[1] for x in sums]
+            return list(map(jnp.add, sums, own[1:], strict=False)), [x[0] - x[1] for x in sums]
 
         start = [jnp.zeros((2, len(dates.state["spot"])))] * _GREEKS
         totals, rows = jax.lax.scan(add, start, order)

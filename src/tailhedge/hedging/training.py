@@ -57,7 +57,7 @@ class _Course(NamedTuple):
     weights: Any
     """A row of flat weights for each point."""
 
-    def with_point(self) -> "_Course":
+    def with_point(self) -> _Course:
         since = self.iterations - (self.points[-1, 0] if len(self.points) else 0)
         return self._replace(
             sums=0 * self.sums,

@@ -1,22 +1,20 @@
 """Whether real prices are fit to be a market's history."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import History
-
-if TYPE_CHECKING:
-    from tailhedge.data import Prices
+lazy from tailhedge.data import Prices
 
 FEWEST_BARS = 120
 DAY = np.timedelta64(1, "D")
 _LONGEST_GAP = 21 * DAY
 
 
-def read_bars(history: History, source: Any) -> "Prices":
+def read_bars(history: History, source: Any) -> Prices:
     """An error names its bare key, since the caller knows under which table that stands."""
     try:
         return history.read(source)
@@ -24,19 +22,19 @@ def read_bars(history: History, source: Any) -> "Prices":
         raise SpecError(error.key.removeprefix("history."), error.problem) from None
 
 
-def by_date(bars: "Prices") -> "Prices":
+def by_date(bars: Prices) -> Prices:
     """Daily bars lose their time of day, which differs from one vendor to the next."""
     dates = bars.frame.index.normalize()
     return dataclasses.replace(bars, frame=bars.frame.set_axis(dates)) if dates.is_unique else bars
 
 
-def long_gaps(bars: "Prices") -> Any:
+def long_gaps(bars: Prices) -> Any:
     """Breaks that no holiday explains, by the first bar after each."""
     gaps = bars.gaps()
     return gaps[gaps > max(_LONGEST_GAP, 4 * (bars.spacing or DAY))]
 
 
-def check_bars(bars: "Prices", source: str, gaps_allowed: bool = False) -> None:
+def check_bars(bars: Prices, source: str, gaps_allowed: bool = False) -> None:
     """Refuse prices that are too few, not above zero, never moving or broken by a long gap."""
     times = bars.frame.index
     if len(bars) < FEWEST_BARS:
@@ -56,7 +54,7 @@ def check_bars(bars: "Prices", source: str, gaps_allowed: bool = False) -> None:
         )
 
 
-def spacing_notes(bars: "Prices") -> list[str]:
+def spacing_notes(bars: Prices) -> list[str]:
     """Such as a daily series that began as a weekly one."""
     gaps = bars.gaps()
     if bars.intraday or len(gaps) < 0.02 * len(bars):

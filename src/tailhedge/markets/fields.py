@@ -46,7 +46,8 @@ PACKED = AfterValidator(lambda numbers: Packed(numbers))
 
 def one_or_list(one: Any, item: Any = None) -> GetPydanticSchema:
     """One value for all assets or a list with an item for each. Errors speak of the form given."""
-    many: Any = Annotated[GenericAlias(tuple, (item or one, ...)), _LENGTH, Tag("list")]
+    items: Any = GenericAlias(tuple, (item or one, ...))
+    many: Any = Annotated[items, _LENGTH, Tag("list")]
     either: Any = Annotated[Annotated[one, Tag("one")] | many, Discriminator(_form)]
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(either))
 

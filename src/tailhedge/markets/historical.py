@@ -61,7 +61,6 @@ class Historical(Equity, MarkedHistory):
 
     tag: ClassVar[str] = "historical"
     series: ClassVar[tuple[str, ...]] = ("spot", "volatility")
-    marks_open_legs: ClassVar[bool] = True
 
     block: Annotated[float, Field(ge=1, le=1e6)] = eqx.field(default=5.0, kw_only=True)
     """The mean number of consecutive bars that are replayed together."""

@@ -50,7 +50,7 @@ def read_paths(path: Path) -> Paths:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except ValueError, EOFError, zipfile.BadZipFile, zlib.error:
         raise InputError(
             f"{path} is truncated, or is not an archive of numeric arrays; "
             "save it with numpy.savez(file, spot=array)"

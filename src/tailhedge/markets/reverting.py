@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
+lazy from scipy.special import chndtr
 
 from tailhedge.compute.arrays import namespace
 from tailhedge.errors import SpecError
@@ -132,7 +133,7 @@ class Vasicek(MeanReverting):
 
     def option_pricer(
         self, sign: int, strike: float, steps: int, schedule: Schedule, asset: int = 0
-    ) -> "VasicekOption":
+    ) -> VasicekOption:
         return VasicekOption(self, float(sign), strike, float(steps), schedule.dt)
 
 
@@ -175,7 +176,6 @@ class CIR(MeanReverting):
         return self.volatility**2 * self._law(abs(value), years).spread
 
     def expected_call(self, strike: float, years: float) -> float:
-        from scipy.special import chndtr
 
         span = years * mean_decay(self.mean_reversion, years)
         unit = self.volatility**2 * span / 4

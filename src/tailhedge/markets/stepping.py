@@ -1,7 +1,7 @@
 """Building paths date by date. Inside a simulation, dates come first and paths last."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,8 @@ from tailhedge.compute.arrays import namespace
 from tailhedge.markets.paths import Paths
 from tailhedge.schedule import Schedule
 
-S = TypeVar("S")
 
-
-def history(step: Callable[[S, Any], S], start: S, inputs: Any) -> S:
+def history[S](step: Callable[[S, Any], S], start: S, inputs: Any) -> S:
     """Every state that `step` passes through, the start included."""
     steps = len(jax.tree.leaves(inputs)[0])
 
@@ -34,7 +32,7 @@ def running_sum(terms: Array) -> Array:
     return history(jnp.add, jnp.zeros_like(terms[0]), terms)
 
 
-def evolve(
+def evolve[S](
     step: Callable[[S, Array, Array], S], start: S, key: Array, steps: int, substeps: Any
 ) -> S:
     """The state on each date, with `substeps` calls of `step(state, key, index)` between dates."""

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import functools
 import hashlib
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from tailhedge.errors import InputError, SpecError
 from tailhedge.history import History, MarkedHistory, reading_second
 from tailhedge.markets.bars import DAY, by_date, check_bars, read_bars, spacing_notes
 from tailhedge.markets.garch import LARGEST_MOVE
-
-if TYPE_CHECKING:
-    from tailhedge.data import Prices
+lazy from tailhedge.data import Prices
 
 Basis = Literal["implied", "forecast"]
 
@@ -65,7 +63,7 @@ class Timeline:
         return dataclasses.replace(line, notes=(*notes, *_frequency_notes(line, steps_per_year)))
 
     @classmethod
-    def _of(cls, bars: "Prices", volatility: Any, basis: Basis) -> Self:
+    def _of(cls, bars: Prices, volatility: Any, basis: Basis) -> Self:
         times = bars.frame.index.to_numpy("M8[us]")
         adjusted = not bars.price.equals(bars.frame["close"])
         return cls(times, bars.price.to_numpy(), np.asarray(volatility), basis, adjusted)
@@ -126,7 +124,7 @@ def bars_per_year(times: np.ndarray) -> float:
     return float((len(times) - 1) * 365.25 / ((times[-1] - times[0]) / DAY))
 
 
-def _joined(bars: "Prices", quoted: "Prices") -> "Prices":
+def _joined(bars: Prices, quoted: Prices) -> Prices:
     """The bars whose times are in both files. Nothing is carried forward."""
     shared = bars.frame.index.isin(quoted.frame.index)
     if not shared.any():

@@ -38,7 +38,7 @@ class Transformed(Equity):
 
     def option_pricer(
         self, sign: int, strike: float, steps: int, schedule: Schedule, asset: int = 0
-    ) -> "TabulatedOption":
+    ) -> TabulatedOption:
         market = self.alone(asset)
         table = _table(market, max(steps - schedule.steps, 1), steps, schedule.dt)
         terms = float(sign), strike, float(steps), schedule.dt, self.rate, market.carry

@@ -4,13 +4,11 @@ import html
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
+lazy import plotly.graph_objects as go
 
 Trace = dict[str, Any]
 
@@ -60,7 +58,7 @@ def area(
     name: str, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str | None = None
 ) -> Trace:
     """The region between two curves, over the points at which both are known."""
-    known = np.isfinite(low) & np.isfinite(high)
+    known = np.isfinite(np.asarray(low)) & np.isfinite(np.asarray(high))
     along, bottom, top = (np.asarray(values)[known] for values in (x, low, high))
     outline = np.concatenate([along, along[::-1]]), np.concatenate([bottom, top[::-1]])
     shade = _colour(name, colour)
@@ -137,9 +135,8 @@ class Chart:
                 named.add(trace["name"])
         return {"data": data, "layout": layout}
 
-    def figure(self) -> "go.Figure":
+    def figure(self) -> go.Figure:
         """A Plotly figure, to restyle or export."""
-        import plotly.graph_objects as go
 
         return go.Figure(self.to_dict()).update_layout(template="none")
 

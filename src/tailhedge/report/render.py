@@ -23,6 +23,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["unbroken"] = lambda text: _OPERATOR.sub("\xa0\\1\xa0", text)
+    environment.filters["unbroken"] = lambda text: _OPERATOR.sub("\xa0\\1\xa0", str(text))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

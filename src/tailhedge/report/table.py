@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
+
+lazy import pandas as pd
 
 from tailhedge.report.render import render
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Tone = Literal["", "good", "warning", "bad"]
 
@@ -45,9 +44,8 @@ class Table:
     def cells(self) -> list[list[str]]:
         return [[c.show(v) for c, v in zip(self.columns, row, strict=True)] for row in self.rows]
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """The unrounded values."""
-        import pandas as pd
 
         return pd.DataFrame(list(self.rows), columns=self.header).set_index(self.header[0])
 

@@ -46,7 +46,7 @@ def as_losses(losses: ArrayLike) -> np.ndarray:
     if sample.dtype.kind != "f":
         try:
             sample = sample.astype(np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("losses should be numbers, with none missing") from None
     if sample.size == 0 or sample.size != max(sample.shape, default=1):
         raise InputError(f"losses should be one column of numbers, got shape {sample.shape}")

@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import tomli_w
@@ -14,13 +14,10 @@ from tailhedge.errors import InputError
 from tailhedge.spec.overrides import override
 from tailhedge.spec.part import Part
 
-P = TypeVar("P", bound=Part)
-T = TypeVar("T")
-
 MAX_SPEC_BYTES = 2**20
 
 
-def read_spec(
+def read_spec[P: Part](
     cls: type[P], path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
 ) -> P:
     """Read a TOML file as `cls`. Paths in it are relative to its folder."""
@@ -29,7 +26,7 @@ def read_spec(
     return with_absolute_paths(spec, path.parent)
 
 
-def with_absolute_paths(tree: T, folder: Path) -> T:
+def with_absolute_paths[T](tree: T, folder: Path) -> T:
     """A copy whose paths, which were relative to a folder or a home, are absolute."""
 
     def absolute(path: Path) -> Path:

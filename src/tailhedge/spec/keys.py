@@ -2,12 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from tailhedge.errors import SpecError
 from tailhedge.spec.part import Part, suggest, under
-
-P = TypeVar("P", bound=Part)
 
 
 def value_at(part: Any, key: str) -> Any:
@@ -16,14 +14,14 @@ def value_at(part: Any, key: str) -> Any:
     return part
 
 
-def with_values(part: P, values: Mapping[str, Any]) -> P:
+def with_values[P: Part](part: P, values: Mapping[str, Any]) -> P:
     """A checked copy with keys such as `book.0.strike` set. It keeps a user's own objects."""
     for key in values:
         value_at(part, key)
     return _replace(part, values)
 
 
-def varied(part: P, key: str, value: Any) -> P:
+def varied[P: Part](part: P, key: str, value: Any) -> P:
     """`with_values` for one key, which may also pick a kind, as `policy.type` does."""
     table, _, name = key.rpartition(".")
     holder = value_at(part, table) if table else part

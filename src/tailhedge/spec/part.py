@@ -6,7 +6,7 @@ import difflib
 import functools
 import math
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -154,7 +154,7 @@ def _descendants(cls: Any) -> Iterator[Any]:
 @functools.cache
 def _keys(cls: Any) -> dict[str, tuple[TypeAdapter[Any], bool]]:
     """A validator for each spec key. Fields that only a user's subclass declares are theirs."""
-    base = next(filter(is_builtin, cls.__mro__))
+    base: Any = next(filter(is_builtin, cls.__mro__))
     hints = typing.get_type_hints(base, include_extras=True)
     fields = (field for field in dataclasses.fields(base) if not field.metadata.get("runtime"))
     return {field.name: _validator(hints[field.name]) for field in fields}
@@ -223,7 +223,7 @@ def plain(value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def under(prefix: str) -> Iterator[None]:
+def under(prefix: str) -> Generator[None]:
     """Put the path of a nested table before the key of any `SpecError` raised inside."""
     try:
         yield

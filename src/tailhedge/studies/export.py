@@ -19,15 +19,13 @@ if TYPE_CHECKING:
 WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
 
 
-def pnl_frame(run: "Run | Backtest") -> pd.DataFrame:
+def pnl_frame(run: Run | Backtest) -> pd.DataFrame:
     """One row for each test path or episode, and one column for each strategy."""
     columns = _columns(run)
     return pd.DataFrame(columns).set_index(next(iter(columns)))
 
 
-def export_pnl(
-    run: "Run | Backtest", file: str | os.PathLike[str], overwrite: bool = False
-) -> None:
+def export_pnl(run: Run | Backtest, file: str | os.PathLike[str], overwrite: bool = False) -> None:
     """Write `pnl_frame` in the format that the file's name ends with."""
     path = Path(file)
     if path.suffix.lower() not in WRITERS:
@@ -37,6 +35,6 @@ def export_pnl(
         WRITERS[path.suffix.lower()](pyarrow.table(_columns(run)), stream)
 
 
-def _columns(run: "Run | Backtest") -> dict[str, np.ndarray]:
+def _columns(run: Run | Backtest) -> dict[str, np.ndarray]:
     pnl = {name: result.pnl for name, result in run.results.items()}
     return ({"path": np.arange(len(pnl["learned"]))} if isinstance(run, Run) else run.dates) | pnl

@@ -94,7 +94,7 @@ class Fit:
             },
         }
 
-    def at(self, values: Mapping[str, float]) -> "Fit":
+    def at(self, values: Mapping[str, float]) -> Fit:
         """The same network at another point of the spec's ranges, on the rule tuned for there."""
         spec, began = self.spec.at(values), time.perf_counter()
 

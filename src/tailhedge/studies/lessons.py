@@ -60,5 +60,5 @@ def _across_ranges(spec: Spec, skip: int) -> Iterator[Lesson]:
         return Lesson(marker(sampler.block(Stream.TRAIN, numbered[0])), *setting)
 
     pool = list(ahead(prepare, scenarios(spec, spec.ranges, _SCENARIOS, generator)))
-    order = (index for _ in itertools.count() for index in generator.permutation(len(pool)))
+    order = (int(index) for _ in itertools.count() for index in generator.permutation(len(pool)))
     return ahead(draw, itertools.islice(enumerate(order), skip, None), threads=1)

@@ -108,7 +108,7 @@ def _no_book_losses(held: Fit, progress: Progress) -> np.ndarray:
         sizes = policy.scales.position[:, 0]
     else:
         sizes = position_unit(jax.device_get(held.marker(held.sampler.block(Stream.TRAIN, 0))))
-    speculator = Shared(full_hedge=sizes)
+    speculator = Shared(full_hedge=tuple(sizes.tolist()))
     return _losses(fit(spec.replace(book=(), policy=speculator), progress), progress)
 
 

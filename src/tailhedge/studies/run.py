@@ -7,9 +7,10 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from tailhedge import storage
 from tailhedge.checkpoints import Folder
@@ -20,9 +21,6 @@ from tailhedge.hedging.scoring import Score, Totals
 from tailhedge.studies import saved
 from tailhedge.studies.fit import Fit, Progress, fit, quiet
 from tailhedge.studies.spec import Spec
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -62,13 +60,12 @@ class Run:
         """Positions of shape (paths, steps, hedge instruments) on your own paths."""
         return self.fit.positions(paths, strategy)
 
-    def at(self, values: Mapping[str, float], device: str = "auto") -> "Run":
+    def at(self, values: Mapping[str, float], device: str = "auto") -> Run:
         """A policy trained over ranges, scored at another point: `{"book.0.strike": 95}`."""
         return scored(lambda: self.fit.at(values), device, quiet)
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row of scores for each strategy."""
-        import pandas as pd
 
         return pd.DataFrame.from_dict(self.summary()["strategies"], orient="index")
 

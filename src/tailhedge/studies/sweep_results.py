@@ -6,7 +6,9 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+lazy import pandas as pd
 
 from tailhedge import storage
 from tailhedge.compute.streams import Stream
@@ -20,9 +22,6 @@ from tailhedge.studies import saved
 from tailhedge.studies.fit import Fit, fit
 from tailhedge.studies.intervals import Comparison, Difference, compare_risk
 from tailhedge.studies.spec import Spec
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 KIND = "sweep"
 FORMAT = 2
@@ -96,9 +95,8 @@ class Sweep:
             "versions": self.versions,
         }
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row of scores for each value and strategy."""
-        import pandas as pd
 
         rows = [
             {self.key: row["value"], "strategy": name} | score

@@ -151,7 +151,7 @@ def _checked(option: ArrayLike, **numbers: ArrayLike) -> np.ndarray:
     for key, given in numbers.items():
         try:
             values = arrays[key] = np.asarray(given, np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise SpecError(key, f"should be a number or an array, got {given!r:.80}") from None
         holds, problem = _RULES[key]
         _require(key, values, np.isfinite(values), "should be a finite number")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import legendre
+lazy from scipy.special import spherical_jn
 
 Transform = Callable[[np.ndarray], np.ndarray]
 """u -> E[exp(i u log(S / F))] for complex u on the last axis, where F is the forward."""
@@ -21,7 +22,6 @@ def time_values(transform: Transform, log_moneyness: np.ndarray, fineness: int =
 
 def inversion(log_moneyness: np.ndarray, fineness: int = 2) -> Callable[[Transform], np.ndarray]:
     """`time_values` for one set of strikes, ready for many transforms."""
-    from scipy.special import spherical_jn
 
     edges = np.append(0, 2 ** (np.arange(-2 * fineness, 26 * fineness + 1) / fineness))
     centres, halves = (edges[1:] + edges[:-1])[:, None] / 2, np.diff(edges)[:, None] / 2

@@ -19,7 +19,7 @@ class Summary(NamedTuple):
     def first(cls, spot: Any) -> Self:
         return cls(spot, spot, spot, 0 * spot, 0 * spot)
 
-    def after(self, spot: Any, loading: Any) -> "Summary":
+    def after(self, spot: Any, loading: Any) -> Summary:
         xp, move = spot.__array_namespace__(), spot - self.spot
         # Unlike a log return, this one stays finite when a rate crosses zero.
         change = 2 * move / (abs(spot) + abs(self.spot) + 1e-30)

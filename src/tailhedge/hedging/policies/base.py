@@ -73,7 +73,7 @@ class Policy(Part):
         """This policy with the defaults that depend on the problem spelt out."""
         return self
 
-    def build(self, start: "Start") -> Self:
+    def build(self, start: Start) -> Self:
         """This policy, fitted to a problem's sizes and ready to train."""
         return self
 

@@ -38,7 +38,7 @@ def verdict_section(run: Run) -> Section:
         [
             _headline(run, comparison),
             *fallback,
-            Text(" ".join(filter(None, [*given_up, price_line(run)]))),
+            Text(" ".join(line for line in (*given_up, price_line(run)) if line)),
             scores_table(run),
             _differences(run, comparison, money),
         ],
