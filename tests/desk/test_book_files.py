@@ -117,7 +117,8 @@ def test_tickers_tell_underlyings_apart_but_not_series(read):
         rows = CLEAN.replace("\ncall", f"\n{first},call").replace("\nput", f"\n{second},put")
         return read("Symbol," + rows)
 
-    assert on("SPXW", "SPX") == on("EW3K6 C5100", "ESM6 P4800") == BOOK
+    assert on("SPXW", "SPX") == tuple(leg.replace(underlying="SPX") for leg in BOOK)
+    assert on("EW3K6 C5100", "ESM6 P4800") == BOOK
     with pytest.raises(th.InputError, match="'SPX', 'SPY'"):
         on("SPX", "SPY")
 

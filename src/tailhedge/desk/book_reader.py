@@ -7,12 +7,14 @@ import numpy as np
 
 from tailhedge.data.cells import is_value, words
 from tailhedge.data.numbers import decimal_mark, parse_numbers
+from tailhedge.data.option_symbols import parse_option_symbol
 from tailhedge.data.sources import read_table
 from tailhedge.data.table import Table
+from tailhedge.data.tickers import underlying_of
 from tailhedge.data.times import parse_times
 from tailhedge.data.vocabulary import CALL_OR_PUT
-from tailhedge.data.wording import listing, quote
-from tailhedge.desk.legs import DatedOption
+from tailhedge.data.wording import listing, option, quote
+from tailhedge.desk.legs import DatedOption, Positions
 from tailhedge.desk.sides import refuse_unread_sale, says_sides, side
 from tailhedge.desk.state import MAX_LEGS
 from tailhedge.errors import InputError, SpecError
@@ -44,19 +46,21 @@ def read_book(
     source: Any,
     *,
     multiplier: float | None = None,
+    underlying: str | None = None,
     day_first: bool | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
-) -> tuple[DatedOption, ...]:
+) -> Positions:
     """Read legs from a path or a frame. `multiplier` is for a source with no such column, and
     the other options are those of `read_prices`."""
     table = read_table(source, _is_name, sheet=sheet, separator=separator, encoding=encoding)
     table = _legs_only(table, _columns(table, multiplier))
     columns = _columns(table, multiplier)  # Again, as a total or a footnote can hide the sides.
-    _check_one_underlying(table, columns.pop("underlying", None), columns.pop("ticker", None))
+    named = [columns.pop(role) for role in ("underlying", "ticker") if role in columns]
+    table, underlying = _one_underlying(table, named, underlying)
     cells = {role: _texts(table, column) for role, column in columns.items()}
     numeric = [columns[role] for role in _NUMBERS if role in columns]
     values: dict[str, Any] = {
@@ -79,7 +83,8 @@ def read_book(
 
     legs = []
     for row in range(len(table)):
-        leg = {} if multiplier is None else {"multiplier": multiplier}
+        leg: dict[str, Any] = {"underlying": underlying}
+        leg |= {} if multiplier is None else {"multiplier": multiplier}
         for role in columns:
             needed = role in (*_REQUIRED, "side") or (role == "multiplier" and multiplier is None)
             if not cells[role][row] and not needed:
@@ -90,7 +95,7 @@ def read_book(
         legs.append(_leg(table, row, leg))
     if "side" not in columns and all(leg.quantity >= 0 for leg in legs):
         refuse_unread_sale(table)
-    return tuple(legs)
+    return Positions(legs)
 
 
 def _key(name: str) -> str:
@@ -139,18 +144,20 @@ def _columns(table: Table, multiplier: float | None) -> dict[str, int]:
     return columns
 
 
-def _check_one_underlying(table: Table, underlying: int | None, ticker: int | None) -> None:
-    if (column := ticker if underlying is None else underlying) is None:
-        return
-    names = sorted({cell.upper() for cell in _texts(table, column) if cell})
-    if underlying is None:
-        # An option's own symbol has digits in it, and SPXW is a series of SPX.
-        names = [x for x in names if x.isalpha() and (x == names[0] or not x.startswith(names[0]))]
-    if len(names) > 1:
+def _one_underlying(table: Table, named: list[int], wanted: str | None) -> tuple[Table, str | None]:
+    def of(cell: str) -> str:
+        symbol = parse_option_symbol(cell)
+        return symbol.underlying if symbol else "" if " " in cell else underlying_of(cell)
+
+    rows = [of(cell) for cell in _texts(table, named[0])] if named else []
+    names = sorted(set(rows) - {""})
+    chosen = underlying_of(wanted) if wanted else next(iter(names), None)
+    if names and (chosen not in names or (len(names) > 1 and not wanted)):
         raise InputError(
             f"{table.source} has options on {listing(names)}, and a desk hedges one underlying. "
-            f"Keep its rows alone, or remove {quote(table.name(column))} if they are all on it."
+            f"Choose one, such as {option('underlying', names[0])}."
         )
+    return table.keep_rows(np.isin(rows, ["", chosen or ""])), chosen
 
 
 def _in_points(name: str, cells: list[str], numbers: np.ndarray) -> list[bool]:

@@ -1,16 +1,18 @@
 """What a desk owes and trades, with dates in place of steps."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from tailhedge.costs import Costs
 from tailhedge.errors import InputError, SpecError
 from tailhedge.history import Day
 from tailhedge.spec.fields import Amount, NonNegative, Positive, Volatility
 from tailhedge.spec.part import Part
+lazy from tailhedge.data.tickers import underlying_of
 lazy from tailhedge.desk.book_reader import read_book
 
 
@@ -18,7 +20,12 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _normalised(ticker: str) -> str:
+    return underlying_of(ticker)
+
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Underlying = Annotated[Name, AfterValidator(_normalised)]
 
 
 class DatedOption(Part):
@@ -36,6 +43,29 @@ class DatedOption(Part):
     """Default: its number in the book, counting from 0."""
     price: NonNegative | None = None
     """For a trade added to an open desk: what it was dealt at, before the multiplier."""
+    underlying: Underlying | None = None
+    """The ticker that it is written on. Spellings are normalised, so SPXW and ^SPX are SPX."""
+    exercise: Annotated[Literal["european", "american"], BeforeValidator(_lower)] | None = None
+    """The exercise style, where it is stated."""
+
+
+class Positions(tuple[DatedOption, ...]):
+    """The legs of a book file, with the hedge that the file says is held."""
+
+    shares: float | None
+    """The units of the underlying that are held, or None if the file has no such row."""
+    futures: dict[str, float]
+    """The contracts that are held in each future on the underlying, by its symbol."""
+
+    def __new__(
+        cls,
+        legs: Iterable[DatedOption] = (),
+        shares: float | None = None,
+        futures: dict[str, float] | None = None,
+    ) -> Self:
+        self = super().__new__(cls, legs)
+        self.shares, self.futures = shares, futures or {}
+        return self
 
 
 class Instrument(Part):
@@ -60,6 +90,8 @@ class BookFile(Part):
 
     file: Path
     multiplier: Positive | None = None
+    underlying: Underlying | None = None
+    """The underlying whose rows are read, from a file that holds several."""
     day_first: bool | None = None
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -67,8 +99,7 @@ class BookFile(Part):
     separator: str | None = None
     encoding: str | None = None
 
-    def read(self) -> tuple[DatedOption, ...]:
-
+    def read(self) -> Positions:
         options = dict(vars(self))
         try:
             return read_book(options.pop("file"), **options)
