@@ -34,6 +34,39 @@ def ar1():
 
 
 @pytest.fixture(scope="session")
+def ledger():
+    """The equity after each bar, from cash and units, with none of the package's code."""
+
+    def keep(closes, positions, cost=0, fee=0, per_unit=0, cash=1, borrow=0, financing=0):
+        opening, units, held, path = cash, 0.0, 0, []
+        for price, after, position in zip(closes, closes[1:], positions, strict=False):
+            equity = cash + units * price
+            if position != held:
+                trade = position * equity / price - units
+                cash -= trade * price + abs(trade) * (cost * price + per_unit) + fee
+                units, held = units + trade, position
+            cash -= borrow * max(-units * price, 0) + financing * max(units * price - equity, 0)
+            cash_out = len(path) == len(positions) - 1 and units
+            closing = abs(units) * (cost * after + per_unit) + fee if cash_out else 0
+            path.append((cash + units * after - closing) / opening)
+            if path[-1] <= 1e-6:
+                return np.r_[path[:-1], np.full(len(positions) - len(path) + 1, 1e-6)]
+        return np.array(path)
+
+    return keep
+
+
+@pytest.fixture(scope="session")
+def net_return(ledger):
+    """The log of the final equity, at the plain spec's cost."""
+
+    def of(positions, moves):
+        return np.log(ledger(np.exp(np.r_[0, np.cumsum(moves)]), positions, 0.00002)[-1])
+
+    return of
+
+
+@pytest.fixture(scope="session")
 def plain():
     return th.AgentSpec(costs=th.Costs(0.00002), agent=th.Agent(steps=20_000, epochs=4))
 

@@ -4,40 +4,23 @@ import pytest
 
 import tailhedge as th
 from tailhedge.agent.actions import BUY, HOLD, SELL, best
-from tailhedge.agent.environment import Span, Tape, book
 from tailhedge.agent.features import bars_needed, raw_features
 from tailhedge.agent.scoring import Record
+from tailhedge.agent.tape import Span
 from tailhedge.data import read_prices
 from tailhedge.errors import InputError
 
 EVERY_FEATURE = ("returns", "ohlc", "volume", "volatility", "time_of_day", "signal")
 
 
-def one_bar(costs, target, before, after, last=True):
-    bar = Tape(None, np.log([after / before]), None, np.array([False]), np.array([[before, after]]))
-    return book(costs, 0.0, np.array([target]), bar, last)
-
-
-def test_a_round_trip_at_100_with_a_half_percent_fee_loses_one():
-    account = one_bar(th.Costs(0.005), 1.0, 100, 100)
-    assert 100 * account.pnl[0] == pytest.approx(-1.00)
-    assert account.trades[0] == 2
-    assert 100 * one_bar(th.Costs(0.005, unwind=False), 1.0, 100, 100).pnl[0] == pytest.approx(-0.5)
-
-
-def test_a_short_from_100_to_90_gains_ten():
-    assert 100 * (1 - np.exp(-one_bar(th.Costs(), -1.0, 100, 90).pnl[0])) == pytest.approx(10)
-
-
-def test_costs_in_money_are_divided_by_the_price_at_which_they_are_paid():
-    account = one_bar(th.Costs(per_unit=0.5, fixed=1), 2.0, 100, 125)
-    assert account.costs[0] == pytest.approx(2 / 100 + 2 / 125)
-
-
 @pytest.mark.parametrize(
     ("agent", "position", "targets", "allowed"),
     [
         ({"max_position": 3}, 0, [0, 3, -3], [1, 1, 1]),
+        ({"long_only": True}, 0, [0, 1, 0], [1, 1, 0]),
+        ({"long_only": True}, 1, [1, 1, 0], [1, 0, 1]),
+        ({"flat_action": True}, 0, [0, 1, -1, 0], [1, 1, 1, 0]),
+        ({"flat_action": True}, -1, [-1, 1, -1, 0], [1, 1, 0, 1]),
         ({"max_position": 3}, 3, [3, 3, -3], [1, 0, 1]),
         ({"max_position": 3, "sizing": "step"}, 1, [1, 2, 0], [1, 1, 1]),
         ({"max_position": 3, "sizing": "step"}, -3, [-3, -2, -3], [1, 1, 0]),
@@ -110,14 +93,30 @@ def test_spans_are_in_time_order_and_folds_walk_forward(dataset, ar1):
     assert all(f.training.stop == f.validation.start == f.test.start - 150 for f in folds)
 
 
-@pytest.mark.parametrize(("gaps", "net", "trades"), [("hold", np.log(2), 2), ("close", 0, 4)])
-def test_a_position_is_held_through_a_gap_or_closed_before_it(dataset, bars, gaps, net, trades):
+def test_spans_start_on_dates_and_rolling_folds_keep_their_length(dataset, bars):
+    frame, dates = bars(np.arange(100, 466), "D"), {"test_start": "2024-11-02"}
+    data = dataset(frame, evaluation=dates)
+    assert (data.describe(data.spans.test)["first"], data.spans.validation.size) == (
+        "2024-11-02",
+        55,
+    )
+    dates |= {"validation_start": "2024-07-01", "folds": 3, "rolling": True}
+    first, _, last = folds = [dataset(frame, fold=n, evaluation=dates) for n in range(3)]
+    assert first.describe(first.spans.validation)["first"] == "2024-07-01"
+    assert [fold.spans.training.size for fold in folds] == [181, 181, 181]
+    assert last.scaling.mean[0] == pytest.approx(last.moves[39:220].mean())
+
+
+@pytest.mark.parametrize(
+    ("gaps", "equity", "trades"), [("hold", 2 - 0.003, 2), ("close", 0.998**2, 4)]
+)
+def test_a_position_is_held_through_a_gap_or_closed_before_it(dataset, bars, gaps, equity, trades):
     frame = bars([100] * 50 + [200] * 50)
     frame.index += pd.to_timedelta(np.repeat([0, 12], 50), "h")
     data = dataset(frame, agent={"gaps": gaps}, costs=th.Costs(0.001))
     whole = Span(0, len(data.moves))
     score = Record.of(data, whole, np.zeros(whole.size)).score("long")
-    assert (score.net_return, score.trades) == (pytest.approx(net - 0.001 * trades), trades)
+    assert (score.net_return, score.trades) == (pytest.approx(np.log(equity)), trades)
     assert np.flatnonzero(data.environment.tape.ends).tolist() == [48] * (gaps == "close")
 
 
@@ -125,8 +124,9 @@ def test_sharpe_and_drawdown_by_hand(dataset, bars):
     moves = np.resize([0.03, -0.01, -0.02, 0.04], 100)
     data = dataset(bars(np.exp(np.r_[0, moves.cumsum()]), "D"))
     score = Record.of(data, Span(0, 100), np.ones(100)).score("learned")
-    assert score.max_drawdown == pytest.approx(0.03)
-    assert score.sharpe == pytest.approx(0.01 / moves.std(ddof=1) * np.sqrt(365.25))
+    assert score.max_drawdown == pytest.approx(1 - np.exp(-0.03))
+    simple = np.expm1(moves)
+    assert score.sharpe == pytest.approx(simple.mean() / simple.std(ddof=1) * np.sqrt(365.25))
 
 
 @pytest.mark.parametrize(
@@ -141,6 +141,9 @@ def test_sharpe_and_drawdown_by_hand(dataset, bars):
         ({"costs": {"volatility_spread": 0.1}}, "costs.volatility_spread"),
         ({"reward": {"movement_threshold": 2}}, "write 0.02"),
         ({"reward": {"hold_penalty": -1}}, "reward.hold_penalty"),
+        ({"evaluation": {"test_start": "2030-01-01"}}, "test_start: should be within the bars"),
+        ({"evaluation": {"validation_start": "2024-04-08"}}, "set evaluation.test_start too"),
+        ({"agent": {"borrow_rate": 5}}, "write 0.05"),
         ({"evaluation": {"test": 0.9}}, "evaluation.test"),
     ],
 )

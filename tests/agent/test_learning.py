@@ -21,16 +21,12 @@ def kinds(run):
     return [alert.kind for alert in run.alerts]
 
 
-def net_return(positions, moves, cost):
-    return (positions * moves).sum() - cost * np.abs(np.diff(positions, prepend=0, append=0)).sum()
-
-
 @pytest.mark.parametrize("seed", [0, 1])
-def test_default_settings_earn_most_of_what_following_the_last_sign_earns(ar1, seed):
+def test_default_settings_earn_most_of_what_following_the_last_sign_earns(ar1, net_return, seed):
     frame = ar1(0.3, 60_000, seed)
     run = th.train_agent(prices=frame, costs=th.Costs(0.00002), seed=seed)
     moves = np.diff(np.log(frame["close"]))
-    rule = net_return(np.sign(moves[-9001:-1]), moves[-9000:], 0.00002)
+    rule = net_return(np.sign(moves[-9001:-1]), moves[-9000:])
     assert 0.85 < run.strategies["learned"].net_return / rule < 1.1
     assert run.edge
     assert run.alerts == []
@@ -55,24 +51,27 @@ def test_it_learns_to_trade_prices_that_alternate(plain, bars):
     run = th.train_agent(
         plain, prices=bars([100, 102] * 1500), costs=th.Costs(), agent={"steps": 60_000}
     )
-    assert run.strategies["learned"].net_return == pytest.approx(450 * np.log(1.02))
+    assert run.strategies["learned"].net_return == pytest.approx(
+        225 * np.log(1.02 * (2 - 1 / 1.02))
+    )
     # Every bar earns the most there is, so Q is at its bound and has not drifted.
     assert run.epochs[-1].q_max == pytest.approx(np.log(1.02) / (1 - 0.9), rel=0.1)
     assert "drift" not in kinds(run)
 
 
 def test_scores_match_a_ledger_by_hand_and_unshaped_rewards_sum_to_them(
-    plain_run, plain, dataset, ar1
+    plain_run, plain, dataset, ar1, net_return
 ):
     moves, held = np.diff(np.log(ar1(0.5)["close"]))[-450:], plain_run.bars["position"].to_numpy()
     scores = plain_run.strategies
-    assert scores["learned"].net_return == pytest.approx(net_return(held, moves, 0.00002))
+    assert scores["learned"].net_return == pytest.approx(net_return(held, moves))
     assert scores["learned"].trades == np.count_nonzero(np.diff(held, prepend=0, append=0)) > 50
-    assert scores["long"].net_return == pytest.approx(moves.sum() - 2 * 0.00002)
+    assert scores["long"].net_return == pytest.approx(net_return(np.ones(450), moves))
     assert (scores["flat"].net_return, scores["flat"].trades) == (0, 0)
     data = dataset(ar1(0.5), plain)
-    rewards = play(plain_run.trader.network, data.environment, data.spans.test).reward
-    assert rewards.sum() == pytest.approx(scores["learned"].net_return, rel=1e-5)
+    setting = data.environment, data.spans.test
+    rewards = playing.total_reward(*setting, play(plain_run.trader.network, *setting))
+    assert rewards == pytest.approx(scores["learned"].net_return, rel=1e-5)
 
 
 @pytest.mark.parametrize("reluctance", [-100, 0, 0.8, 1.4])
@@ -91,10 +90,10 @@ def test_playing_in_lanes_is_playing_in_order(
     np.testing.assert_array_equal(in_lanes.position, in_order.position)
 
 
-def test_shaping_stays_out_of_the_score(forced_run):
+def test_shaping_stays_out_of_the_score(forced_run, net_return):
     held, moves = forced_run.bars[["position", "move"]].to_numpy().T
     score = forced_run.strategies["learned"].net_return
-    assert score == pytest.approx(net_return(held, moves, 0.00002))
+    assert score == pytest.approx(net_return(held, moves))
 
 
 def test_the_test_span_changes_nothing_that_is_learned(plain_run, plain, ar1):
@@ -206,9 +205,10 @@ def test_diversity_reaches_the_weights(elaborate):
 def test_acting_bar_by_bar_repeats_the_scored_actions(elaborate, tmp_path):
     _, frame, run = elaborate
     saved, taken, position = th.load_agent(run.save(tmp_path)), [], 0.0
-    assert run.bars.index[0] == frame.index[2550]
-    for bar in range(2550, 2595):
-        decision = saved.act(frame.iloc[: bar - run.spec.agent.lag], position, taken)
+    assert (run.bars.index[0], run.bars["end"].iloc[0]) == (frame.index[2548], frame.index[2550])
+    for time in run.bars.index[:45]:
+        decision = saved.act(frame.loc[:time], position, taken)
+        assert decision.time == time.isoformat()
         taken, position = [*taken, decision.action], decision.target
     assert taken == [ACTIONS[action] for action in run.bars["action"][:45]]
     assert len(set(taken)) == 3
@@ -253,7 +253,7 @@ def test_a_sweep_over_files_reads_each_though_prices_were_given(plain, ar1, tmp_
     swept = th.sweep_agent(plain, {"history.prices": files}, prices=ar1(), agent={"steps": 1000})
     for seed, row in enumerate(swept.rows):
         first, last = ar1(seed=seed)["close"].iloc[[2099, 2549]]
-        long = np.log(last / first) - 2 * plain.costs.proportional
+        long = np.log(last / first * (1 - 0.00002) - 0.00002)
         assert row.strategies["long"].net_return == pytest.approx(long)
     with pytest.raises(th.InputError, match="lists of values"):
         th.sweep_agent(plain, {"agent.loss": "huber"}, prices=ar1())

@@ -2,10 +2,15 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import tailhedge as th
+from tailhedge.agent.migrations import upgrade_bars
 from tailhedge.errors import InputError
+
+STORED = Path(__file__).parent / "stored"
 
 
 def test_a_saved_agent_comes_back_whole(plain_run, ar1, tmp_path):
@@ -47,7 +52,7 @@ def test_changed_weights_are_refused(plain_run, tmp_path):
 
 
 def test_an_agent_saved_in_format_1_opens_acts_and_reports(bars):
-    run = th.load_agent(Path(__file__).parent / "stored" / "format-1")
+    run = th.load_agent(STORED / "format-1")
     assert run.strategies["learned"].net_return == pytest.approx(0.0121274169)
     decision = run.act(bars([100, 100.1, 100.2] * 10), position=-1, recent=["sell"])
     assert (decision.action, decision.trade) == ("buy", 2)
@@ -56,9 +61,45 @@ def test_an_agent_saved_in_format_1_opens_acts_and_reports(bars):
     assert "0.0121" in th.agent_report(run).html()
 
 
-def test_a_sweep_saved_in_format_1_opens_whole_and_reports():
-    folder = Path(__file__).parent / "stored" / "sweep-format-1"
-    sweep = th.load_agent_sweep(folder)
-    stored = json.loads((folder / "summary.json").read_text())
-    assert json.loads(json.dumps(sweep.summary())) == stored
-    assert "HOLD share falls monotonically" in th.agent_sweep_report(sweep).html()
+def test_a_leveraged_agent_of_0_2_0_acts_as_it_did_and_its_scores_are_no_returns(ledger, tmp_path):
+    shocks = np.random.default_rng(3).normal(0, 0.03, 400)
+    close = 100 * np.exp(lfilter([1], [1, -0.6], shocks).cumsum())
+    days = pd.bdate_range("2020-01-01", periods=400)
+    frame = pd.DataFrame({"close": close, "signal": np.cos(np.arange(400))}, days)
+    run = th.load_agent(STORED / "0.2.0-leveraged")
+    values = {"hold": 0.14381496, "buy": 0.01989180, "sell": 0.10734826}
+    assert run.act(frame, 0).q_values == pytest.approx(values, rel=1e-4)
+    assert list(run.bars.index) == list(days[339:-1])
+    assert run.strategies["learned"].net_return == pytest.approx(1.7540531)
+    made = ledger(close[339:], run.bars["position"].to_numpy(), 0.0005)[-1] - 1
+    for each in run, th.load_agent(run.save(tmp_path / "again")):
+        assert (each.compounded, each.edge) == (False, False)
+        verdict = th.agent_report(each)["Verdict"]
+        assert f"would have made {made:+.2%}" in verdict.blocks[0].text
+        assert verdict.tables[0].frame()["return"].isna().all()
+
+
+def test_old_bars_are_dated_by_their_decisions_where_those_are_known():
+    ends = pd.Timestamp("2024-01-01") + pd.to_timedelta([1, 2, 3, 61, 62, 63], "min")
+    bars = pd.DataFrame(0, ends, ["action", "position", "move"])
+    summary = {"folds": [{"spans": {"validation": {"last": "2024-01-01T00:00:00"}}}]}
+    spec = th.AgentSpec(agent=th.Agent(lag=1, gaps="close"))
+    dated = upgrade_bars(bars, summary, spec)
+    np.testing.assert_array_equal(dated.index.minute, [np.nan, 0, 1, 3, np.nan, 1])
+    assert list(dated["end"]) == list(ends)
+
+
+@pytest.mark.parametrize("name", ["sweep-format-1", "0.2.0-sweep"])
+def test_a_sweep_saved_in_format_1_opens_whole_and_reports(name):
+    sweep = th.load_agent_sweep(STORED / name)
+    stored = json.loads((STORED / name / "summary.json").read_text())
+    loaded = json.loads(json.dumps(sweep.summary()))
+    assert not loaded.pop("compounded")
+    for row in loaded["rows"]:
+        assert row["alerts"].pop(0)["kind"] == "old_scores"
+        for score in row["strategies"].values():
+            assert score.pop("ruined") is None
+    assert loaded == stored
+    page = th.agent_sweep_report(sweep)["Sweep"]
+    assert "which no account earns" in page.text
+    assert "old score" in page.tables[0].header

@@ -8,7 +8,6 @@ import tailhedge as th
 from tailhedge.agent import trace as tracing
 from tailhedge.agent.actions import BUY, HOLD, SELL
 from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser, td_target
-from tailhedge.agent.environment import State
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.trace import trace
 from tailhedge.compute.jit import compiled
@@ -18,8 +17,8 @@ ROWS = np.arange(20, 84)
 
 
 @compiled
-def step(env, span, action, position=0.0):
-    state = State(ROWS, np.zeros(len(ROWS), np.float32) + position, np.zeros((0, len(ROWS)), "b"))
+def step(env, span, action):
+    state = env.start(ROWS)
     then, outcomes = env.step(state, action, span)
     reward = env.rewards(outcomes.of(action).signals).sum(axis=0)
     return Transition.of(env, state, action, reward, then)
@@ -55,7 +54,7 @@ def test_the_penalty_appears_in_the_reward_of_a_hold_and_of_no_trade(take, moves
     large = np.abs(moves) >= 0.001
     assert 0 < large.mean() < 1
     np.testing.assert_allclose(take(HOLD, 0.5)[1].reward, np.where(large, -0.5, 0.002))
-    np.testing.assert_allclose(take(BUY, 0.5)[1].reward, moves - 0.00002, atol=1e-9)
+    np.testing.assert_allclose(take(BUY, 0.5)[1].reward, np.log(np.exp(moves) - 0.00002), atol=1e-9)
 
 
 def test_the_reward_is_linear_in_the_weight(take):

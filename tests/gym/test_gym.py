@@ -31,8 +31,11 @@ def test_trading_rewards_sum_to_the_net_return_and_a_masked_action_holds():
     env = TradingEnv(prices=BARS, span="test", costs=th.Costs(0.001))
     env.reset(seed=0)
     steps = [env.step(action) for action in [1] * 10 + [2] * 20]
-    expected = MOVES[-30:-20].sum() - MOVES[-20:].sum() - 4 * 0.001
-    assert sum(step[1] for step in steps) == pytest.approx(expected, abs=1e-7)
+    rise, later = np.exp([MOVES[-30:-20].sum(), MOVES[-20:].sum()])
+    short = rise - 0.001
+    expected = np.log(short * (2 - later) - 0.001 * (rise + short + short * later))
+    assert steps[-1][4]["equity"] == pytest.approx(np.exp(expected))
+    assert sum(step[1] for step in steps) == pytest.approx(expected, abs=1e-6)
     assert [step[2:4] for step in steps] == [(False, False)] * 29 + [(False, True)]
     assert steps[0][4]["action_mask"].tolist() == [1, 0, 1]
     with pytest.raises(gymnasium.error.ResetNeeded):

@@ -7,13 +7,12 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from tailhedge.agent.actions import ACTIONS, Sizing, best, chosen
-from tailhedge.agent.environment import Environment, State, count_inputs, observe, own_inputs
+from tailhedge.agent.actions import Sizing, best, chosen
+from tailhedge.agent.environment import Environment, State, count_own_inputs, observe, own_inputs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.spec import Agent
 
 CLIP_NORM = 10.0
-LOSSES = {"huber": optax.huber_loss, "squared": optax.l2_loss}
 
 
 class Transition(NamedTuple):
@@ -33,15 +32,16 @@ class Transition(NamedTuple):
     @classmethod
     def of(cls, env: Environment, state: State, action: Array, reward: Array, then: State) -> Self:
         own = (own_inputs(each.position, each.recent, env.sizing) for each in (state, then))
-        return cls(state.row, action, reward, env.tape.ends[state.row], then.position, *own)
+        ended = env.tape.ends[state.row] | then.balance.ruined
+        return cls(state.row, action, reward, ended, then.position, *own)
 
     def pack(self) -> Array:
         """One row for each step, so that sampling reads memory in one place."""
         return jnp.vstack(self, dtype=jnp.float32).T
 
     @staticmethod
-    def width(memory: int) -> int:
-        return 5 + 2 * count_inputs(0, memory)
+    def width(env: Environment) -> int:
+        return 5 + 2 * count_own_inputs(env.sizing, env.memory)
 
     @classmethod
     def unpack(cls, rows: Array) -> Self:
@@ -76,11 +76,13 @@ class Bellman(eqx.Module):
     discount: float
     scale: float
     double: bool
-    loss_name: str
+    huber_delta: float | None
+    """None stands for the squared loss."""
 
     @classmethod
     def of(cls, agent: Agent, scale: float) -> Self:
-        return cls(agent.discount, scale, agent.double, agent.loss)
+        delta = agent.huber_delta if agent.loss == "huber" else None
+        return cls(agent.discount, scale, agent.double, delta)
 
     def targets(
         self, sizing: Sizing, online: QNetwork, target: QNetwork, steps: Transition, features: Any
@@ -93,9 +95,11 @@ class Bellman(eqx.Module):
         return td_target(steps.reward / self.scale, self.discount, next_value, steps.ended)
 
     def losses(self, network: QNetwork, batch: Batch) -> Array:
-        taken = batch.action == jnp.arange(len(ACTIONS))[:, None]
-        values = jnp.where(taken, network(batch.observation), 0).sum(axis=0)
-        return LOSSES[self.loss_name](values, batch.target)
+        values = network(batch.observation)
+        values = jnp.where(batch.action == jnp.arange(len(values))[:, None], values, 0).sum(axis=0)
+        if self.huber_delta is None:
+            return optax.l2_loss(values, batch.target)
+        return optax.huber_loss(values, batch.target, delta=self.huber_delta)
 
     def loss(self, network: QNetwork, batch: Batch) -> Array:
         return self.losses(network, batch).mean()

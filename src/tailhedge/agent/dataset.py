@@ -1,5 +1,6 @@
 """From price bars to an environment, fitted on the training span alone."""
 
+import datetime
 import itertools
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -8,14 +9,23 @@ import jax
 import numpy as np
 import pandas as pd
 
-from tailhedge.agent.environment import Environment, Span, Tape, book, round_up
-from tailhedge.agent.features import Scaling, bars_needed, count_features, scaled_features
+from tailhedge.agent.account import Balance
+from tailhedge.agent.environment import Environment
+from tailhedge.agent.features import (
+    Scaling,
+    bars_needed,
+    count_features,
+    scaled_features,
+    user_column,
+)
 from tailhedge.agent.spec import AgentEvaluation, AgentSpec
+from tailhedge.agent.tape import Span, Tape, round_up
 from tailhedge.agent.thresholds import reaches
+from tailhedge.compute.jit import compiled
 from tailhedge.compute.memory import require_memory
 from tailhedge.data import Prices
 from tailhedge.data.wording import count
-from tailhedge.errors import InputError
+from tailhedge.errors import InputError, SpecError
 
 MAX_BARS = 8_000_000
 """The replay holds a row's number as a float32, which is exact to twice this."""
@@ -37,12 +47,10 @@ class Dataset:
     prices: Prices
     environment: Environment
     spans: Spans
-    times: pd.DatetimeIndex
-    """Of the bar that each decision earns."""
-    moves: np.ndarray
-    """Its log return, in float64."""
-    closes: np.ndarray | None
-    """As `Tape.prices`, in float64."""
+    bars: np.ndarray
+    """For each decision, the number of the bar at whose close it is traded."""
+    exact: Tape
+    """What the account reads of the tape, in float64."""
     threshold: float | np.ndarray
     scaling: Scaling
 
@@ -57,7 +65,7 @@ class Dataset:
         if agent.gaps == "close":
             skipped = moves.index.isin(prices.gaps().index)
         bars = np.flatnonzero(~skipped)
-        spans = _spans(spec.evaluation, len(prices), bars + 1, fold)
+        spans = _spans(spec.evaluation, prices, bars + 1, fold)
         _check_spans(spec, prices, spans)
         training, earned = spans.training.rows, moves.to_numpy()[bars]
 
@@ -65,53 +73,86 @@ class Dataset:
         rows = np.arange(round_up(len(bars) + 1))
         seen = np.r_[bars, len(moves)].take(rows, mode="clip")
         features, scaling = scaled_features(prices, agent, seen, training)
-        closes = None
-        if spec.costs.kinds != ["proportional"]:
-            closes = prices.frame["close"].to_numpy()[np.c_[bars, bars + 1]]
-        threshold = spec.reward.threshold(np.abs(earned), training)
-        tape = Tape(
-            features=None,
-            move=earned.astype(np.float32),
-            large=reaches(np.abs(earned), threshold),
+        threshold, priced = spec.reward.threshold(np.abs(earned), training), spec.costs.kinds[1:]
+        exact = Tape(
+            move=earned,
             ends=np.r_[skipped[1:], False][bars],
-            prices=closes,
+            years=(np.diff(prices.frame.index.to_numpy()) / np.timedelta64(365, "D"))[bars],
+            price=prices.frame["close"].to_numpy()[bars] if priced else None,
         )
-        tape, reward = (
-            tape.at(rows.clip(max=len(bars) - 1))._replace(features=features),
-            spec.reward,
-        )
+        columns = {
+            name: user_column(prices, name, term.key).ffill().to_numpy(float)[bars]
+            for term in spec.reward.own
+            for name in term.columns_read()
+        }
+        tape = exact._replace(large=reaches(np.abs(earned), threshold), columns=columns)
+        tape = tape.at(rows.clip(max=len(bars) - 1))._replace(features=features)
         environment = Environment(
-            jax.device_put(tape), agent.position_rule, spec.costs, reward.terms, reward.memory
+            jax.device_put(tape),
+            agent.position_rule,
+            spec.broker,
+            spec.reward.terms,
+            spec.reward.memory,
         )
-        times = moves.index[bars]
-        return cls(spec, prices, environment, spans, times, earned, closes, threshold, scaling)
+        return cls(spec, prices, environment, spans, bars, exact, threshold, scaling)
 
-    def exact(self, span: Span) -> Tape:
-        """What the ledger reads of a span, in float64."""
-        ends = np.asarray(self.environment.tape.ends)
-        return Tape(None, self.moves, None, ends, self.closes).at(span.rows)
+    @property
+    def moves(self) -> np.ndarray:
+        return self.exact.move
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        """These are the times at which the moves end."""
+        return self.prices.frame.index[self.bars + 1]
+
+    @property
+    def decided(self) -> pd.DatetimeIndex:
+        """These are the times of the latest bars that the decisions see."""
+        return self.prices.frame.index[(self.bars - self.spec.agent.lag).clip(min=0)]
 
     @property
     def trade_cost(self) -> float:
-        """The mean cost, on training bars, of a BUY from the shortest position."""
-        span, rule = self.spans.training, self.spec.agent.position_rule
-        target = np.full(span.size, rule.stride - rule.limit)
-        return float(
-            book(self.spec.costs, -rule.limit, target, self.exact(span), False).costs.mean()
-        )
+        """This is the mean cost, on training bars, of a BUY from the lowest position."""
+        costs = _costs_of_buying(self.environment)
+        return float(np.asarray(costs)[self.spans.training.rows].mean(dtype=float))
 
     def describe(self, span: Span) -> dict[str, int | str]:
         first, last = map(self.prices.iso, self.times[[span.start, span.stop - 1]])
         return {"bars": span.size, "first": first, "last": last}
 
 
-def _spans(evaluation: AgentEvaluation, bars: int, earned: np.ndarray, fold: int) -> Spans:
-    """Each fold tests on its part of the test span; validation moves up, and training grows."""
-    later = evaluation.validation + evaluation.test, evaluation.test
+@compiled
+def _costs_of_buying(env: Environment) -> jax.Array:
+    floor, nothing = env.sizing.floor, jax.numpy.zeros_like(env.tape.move)
+    bars, balance = env.tape._replace(ends=False, years=0), Balance(floor, *[nothing] * 3)
+    return env.broker.book(balance, floor, floor + env.sizing.stride, bars, False).cost
+
+
+def _spans(evaluation: AgentEvaluation, prices: Prices, earned: np.ndarray, fold: int) -> Spans:
+    """Each fold tests on its part of the test span, and the earlier spans move up behind it."""
+    bars, later = len(prices), (evaluation.validation + evaluation.test, evaluation.test)
     validation, test = (int(round(bars * (1 - share), 6)) for share in later)
+    if evaluation.test_start:
+        dated = _first_bar(prices, evaluation.test_start, "test_start")
+        validation, test = max(dated - (test - validation), 0), dated
+    if evaluation.validation_start:
+        validation = _first_bar(prices, evaluation.validation_start, "validation_start")
+    if validation > test:
+        day = prices.iso(prices.frame.index[test])
+        problem = f"the test span starts earlier, on {day}; set evaluation.test_start too"
+        raise SpecError("evaluation.validation_start", problem)
     shift, end = ((bars - test) * part // evaluation.folds for part in (fold, fold + 1))
-    edges = np.searchsorted(earned, [0, validation + shift, test + shift, test + end])
+    starts = (shift + 1) * evaluation.rolling, validation + shift, test + shift, test + end
+    edges = np.searchsorted(earned, starts)
     return Spans(*itertools.starmap(Span, itertools.pairwise(edges.astype(np.int32))))
+
+
+def _first_bar(prices: Prices, day: datetime.date, key: str) -> int:
+    times = prices.frame.index
+    if not times[0].date() < day <= times[-1].date():
+        first, last = map(prices.iso, times[[0, -1]])
+        raise SpecError(f"evaluation.{key}", f"should be within the bars, {first} to {last}")
+    return int(times.searchsorted(pd.Timestamp(day)))
 
 
 def _check_size(spec: AgentSpec, prices: Prices) -> None:
@@ -140,6 +181,6 @@ def _check_spans(spec: AgentSpec, prices: Prices, spans: Spans) -> None:
         if span.size < needed:
             raise InputError(
                 f"{prices.source} has {count(len(prices), 'bar')}, which leaves {span.size} in the "
-                f"{name} span, where {needed} are needed; use more bars, or a smaller "
+                f"{name} span, where {needed} are needed; use more bars, other dates, or a smaller "
                 "agent.window, agent.lag or evaluation.folds"
             )

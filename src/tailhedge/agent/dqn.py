@@ -16,11 +16,12 @@ import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from tailhedge.agent.actions import ACTIONS, best, tally
+from tailhedge.agent.actions import best
 from tailhedge.agent.bellman import CLIP_NORM, Batch, Bellman, Transition, optimiser
-from tailhedge.agent.environment import Environment, Span, State
+from tailhedge.agent.environment import Environment, State
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.spec import Agent
+from tailhedge.agent.tape import Span
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 
@@ -30,8 +31,6 @@ _GROUP = 4
 """Batches whose targets are made together: any more would leave the processor's cache."""
 _XLA = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 """Kernels this small take longer to share between threads than to run."""
-_DRAWS = 2 + len(ACTIONS)
-"""For each step: whether to explore, where to restart, and a lot for each action."""
 
 
 class Actors(NamedTuple):
@@ -128,7 +127,7 @@ class DQN(eqx.Module):
             network,
             jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), moments),
             Actors(self.env.start(rows), ages),
-            np.zeros((capacity, Transition.width(self.env.memory)), np.float32),
+            np.zeros((capacity, Transition.width(self.env)), np.float32),
         )
 
     def epsilon(self, index: Any) -> Any:
@@ -149,11 +148,10 @@ class DQN(eqx.Module):
         rewards = env.rewards(signals)
         step = Transition.of(env, state, action, rewards.sum(axis=0), then)
 
-        over = (actors.age + 1 >= self.episode) | (then.row == span.stop)
-        row = jnp.where(over, span.start + _below(span.stop - span.start, restart), then.row)
-        following = State(row, jnp.where(over, 0, then.position), then.recent)
+        over = (actors.age + 1 >= self.episode) | (then.row == span.stop) | then.balance.ruined
+        following = then.restarted(over, span.start + _below(span.stop - span.start, restart))
         experience = Experience(
-            actions=tally(action[None]),
+            actions=env.sizing.tally(action[None]),
             active=((outcomes.signals != 0) & allowed).any(axis=1),
             fired=signals != 0,
             paid=rewards,
@@ -209,13 +207,15 @@ class DQN(eqx.Module):
 def _run_rounds(dqn: DQN, loop: Loop, first: Any, stop: Any) -> tuple[Loop, Experience, Updates]:
     def one_round(index: Array, carry: Any) -> Any:
         loop, *totals = carry
-        shape = dqn.batch + dqn.steps_per_update * _DRAWS, WIDTH
+        # A step draws whether to explore, where to restart, and a lot for each action.
+        draws = 2 + len(dqn.env.sizing.actions)
+        shape = dqn.batch + dqn.steps_per_update * draws, WIDTH
         luck = jax.random.uniform(jax.random.fold_in(dqn.key, index), shape)
-        loop, experience = dqn.explore(loop, index, luck[dqn.batch :].reshape(-1, _DRAWS, WIDTH))
+        loop, experience = dqn.explore(loop, index, luck[dqn.batch :].reshape(-1, draws, WIDTH))
         loop, updates = dqn.learn(loop, index, dqn.sample(loop, index, luck[: dqn.batch]))
         return loop, *jax.tree.map(jnp.add, totals, [experience, updates])
 
-    sizes = len(ACTIONS), *[len(dqn.env.terms)] * 4, len(dqn.edges)
+    sizes = len(dqn.env.sizing.actions), *[len(dqn.env.terms)] * 4, len(dqn.edges)
     experience = Experience(*map(jnp.zeros, sizes))
     updates = Updates(*jnp.zeros(len(Updates._fields)))
     return jax.lax.fori_loop(first, stop, one_round, (loop, experience, updates))

@@ -67,18 +67,23 @@ FEATURES = {
 
 def _feature(name: str) -> Feature:
     """Any other name is a column of the user's, whose last known value is seen."""
-    return FEATURES.get(name) or Feature(lambda prices: [_column(prices, name, name).ffill()])
+    return FEATURES.get(name) or Feature(lambda prices: [user_column(prices, name).ffill()])
 
 
 def _column(prices: Prices, column: str, feature: str) -> pd.Series:
-    if column in prices.frame:
-        return prices.frame[column]
-    if feature in FEATURES:
+    if column not in prices.frame:
         raise SpecError(KEY, f"{feature} needs a column for {column}; {prices.source} has none")
-    nearest = suggest(column, [*FEATURES, *prices.other_columns])
-    raise SpecError(
-        KEY, f"'{column}' is neither a feature nor a numeric column of {prices.source}; {nearest}"
-    )
+    return prices.frame[column]
+
+
+def user_column(prices: Prices, name: str, key: str = KEY) -> pd.Series:
+    """Give the column that the spec's `key` asks for, or say what it might have meant."""
+    if name in prices.frame:
+        return prices.frame[name]
+    known = [*FEATURES, *prices.other_columns] if key == KEY else prices.frame.columns
+    kind = "neither a feature nor" if key == KEY else "not"
+    problem = f"'{name}' is {kind} a numeric column of {prices.source}"
+    raise SpecError(key, f"{problem}; {suggest(name, known)}")
 
 
 def bars_needed(names: Sequence[str], window: int) -> int:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tailhedge.agent.alerts import TAKEOVER, Alert
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.play import Play
+from tailhedge.agent.play import Play, action_shares
 from tailhedge.agent.scoring import Record
 from tailhedge.bootstrap import FEWEST
 
@@ -28,7 +28,7 @@ def holding_alerts(data: Dataset, validation: Play) -> Iterator[Alert]:
         "Holding is the best policy found after costs: on validation bars, neither the agent nor "
         "a linear forecast from the same features beats flat and long by more than noise."
     )
-    if validation.shares["hold"] < TAKEOVER:
+    if action_shares(validation.action, data.spec.agent.actions)["hold"] < TAKEOVER:
         message += " The agent's trades are not shown to cover their costs there."
     elif len(data.environment.terms) == 1:
         message += " So the high share of HOLD is no fault."
@@ -44,4 +44,4 @@ def _linear_positions(data: Dataset) -> np.ndarray:
     forecast = features[spans.validation.rows] @ slopes
     rule = data.spec.agent.position_rule
     side = np.where(rule.stride * np.abs(forecast) > data.trade_cost, np.sign(forecast), np.nan)
-    return rule.limit * pd.Series(side).ffill().fillna(0).to_numpy()
+    return (rule.limit * pd.Series(side).ffill().fillna(0).to_numpy()).clip(min=rule.floor)

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.alerts import Alert
 from tailhedge.agent.dqn import DQN, Experience, Updates
-from tailhedge.agent.play import Play
+from tailhedge.agent.play import Play, action_shares
 
 _BINS = 20
 
@@ -57,7 +56,14 @@ class Epoch:
 
     @classmethod
     def of(
-        cls, dqn: DQN, number: int, rounds: int, met: Experience, made: Updates, greedy: Play
+        cls,
+        dqn: DQN,
+        number: int,
+        rounds: int,
+        met: Experience,
+        made: Updates,
+        greedy: Play,
+        reward: float,
     ) -> Self:
         """`rounds` counts those done so far; `met` and `made` are this epoch's."""
         steps, scale = float(met.actions.sum()), dqn.bellman.scale
@@ -66,7 +72,7 @@ class Epoch:
             [met.active / steps, met.fired / steps, met.paid / steps, met.size / total]
         )
         loss, norm, clipped = (float(x / made.count) for x in made[1:])
-        counts = -np.diff(met.reached, append=0)
+        counts, actions = -np.diff(met.reached, append=0), dqn.env.sizing.actions
         return cls(
             epoch=number,
             steps=rounds * dqn.round_steps,
@@ -74,9 +80,9 @@ class Epoch:
             terms={
                 n: TermMetrics(*x) for n, x in zip(dqn.env.names, by_term.T.tolist(), strict=True)
             },
-            actions=dict(zip(ACTIONS, (met.actions / steps).tolist(), strict=True)),
-            greedy_actions=greedy.shares,
-            validation_reward=float(greedy.reward.sum(dtype=float)),
+            actions=dict(zip(actions, (met.actions / steps).tolist(), strict=True)),
+            greedy_actions=action_shares(greedy.action, actions),
+            validation_reward=reward,
             q_spread=scale * float(greedy.spread.mean(dtype=float)),
             q_mean=scale * float(greedy.mean_size.mean(dtype=float)),
             q_max=scale * float(greedy.largest.max()),

@@ -51,7 +51,7 @@ class QNetwork(eqx.Module):
 
     @classmethod
     def of(cls, agent: Agent, inputs: int, generator: np.random.Generator) -> Self:
-        widths = inputs, *agent.hidden, len(ACTIONS) + agent.dueling
+        widths = inputs, *agent.hidden, len(agent.actions) + agent.dueling
         return cls(dense_layers(widths, generator), agent.dueling)
 
     def __call__(self, observation: Array) -> Array:

@@ -1,36 +1,41 @@
 """The greedy policy over a span of bars."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from tailhedge.agent.actions import ACTIONS, HOLD, best
-from tailhedge.agent.environment import Environment, Span, State, round_up
+from tailhedge.agent.actions import HOLD, best, chosen
+from tailhedge.agent.environment import Environment, State, remember
 from tailhedge.agent.network import QNetwork
+from tailhedge.agent.tape import Span, Values, round_up
 from tailhedge.compute.jit import compiled
 
 LANES = 64
 
 
 class Play(NamedTuple):
-    """One entry for each bar. Values are over the allowed actions, in the learner's units."""
+    """One entry for each bar. Values are over the allowed actions, in the learner's units.
 
-    action: Any
-    position: Any
+    The agent does not see its equity, so a play goes on whatever becomes of the account.
+    """
+
+    action: Values
+    position: Values
     """Held over the bar."""
-    reward: Any
-    """With any shaping."""
-    spread: Any
+    counts: Values
+    """(bars, actions): the tally of the recent actions."""
+    spread: Values
     """The highest value less the lowest."""
-    mean_size: Any
-    largest: Any
+    mean_size: Values
+    largest: Values
 
-    @property
-    def shares(self) -> dict[str, float]:
-        return {name: float(np.mean(self.action == index)) for index, name in enumerate(ACTIONS)}
+
+def action_shares(taken: np.ndarray, actions: tuple[str, ...]) -> dict[str, float]:
+    return {name: float(np.mean(taken == index)) for index, name in enumerate(actions)}
 
 
 def play(network: QNetwork, env: Environment, span: Span, after: Play | None = None) -> Play:
@@ -40,7 +45,7 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
     from a guess at its opening state, until each opens as the one before it closed. That is the
     same as playing in order, and usually takes two or three passes.
     """
-    length = round_up(4 * math.ceil(span.size / LANES / 4))
+    length = _lane_length(span)
     opening = env.start(span.start + length * np.arange(LANES))
     if after is not None:
         opening.position[0] = after.position[-1] * ~env.tape.ends[span.start - 1]
@@ -58,9 +63,20 @@ def play(network: QNetwork, env: Environment, span: Span, after: Play | None = N
         steady = (held == held[0]).all(axis=0) & (closing.position == opening.position)
         for lane in np.flatnonzero(steady[:-1]):
             handed.position[lane + 1] = handed.position[lane]
-        if all(map(np.array_equal, handed, opening, strict=True)):
-            return Play(*(lanes.T.ravel()[: span.size] for lanes in record))
+        if jax.tree.all(jax.tree.map(np.array_equal, handed, opening)):
+            return Play(*(np.concatenate(x.swapaxes(0, 1))[: span.size] for x in record))
         opening = handed
+
+
+def total_reward(env: Environment, span: Span, greedy: Play) -> float:
+    """Add up what a play from flat is paid, with any shaping, on one account."""
+    padded = np.arange(LANES * _lane_length(span)).clip(max=span.size - 1)
+    paid = _rewards(env, span, jax.tree.map(lambda values: values[padded], greedy))
+    return float(np.asarray(paid)[: span.size].sum(dtype=float))
+
+
+def _lane_length(span: Span) -> int:
+    return round_up(4 * math.ceil(span.size / LANES / 4))
 
 
 @compiled
@@ -69,19 +85,29 @@ def _play_lanes(
 ) -> tuple[State, Play]:
     def advance(state: State, _: None) -> tuple[State, Play]:
         # Lanes that overhang the span must not read the bars after it.
-        within = state._replace(row=jnp.minimum(state.row, span.stop - 1))
-        values, allowed = network(env.observe(within)), env.sizing.allowed(state.position)
+        row = jnp.minimum(state.row, span.stop - 1)
+        values = network(env.observe(state._replace(row=row)))
+        allowed = env.sizing.allowed(state.position)
         action = best(values, allowed)
-        then, outcomes = env.step(within, action, span)
-        outcome, sizes = outcomes.of(action), jnp.where(allowed, jnp.abs(values), 0)
-        offered = jnp.where(allowed, values, values[0])
-        return then._replace(row=state.row + 1), Play(
+        target = chosen(env.sizing.targets(state.position), action)
+        sizes, offered = jnp.where(allowed, abs(values), 0), jnp.where(allowed, values, values[0])
+        left = jnp.where(env.tape.ends[row] | (row == span.stop - 1), 0, target)
+        return State(state.row + 1, left, remember(state.recent, action), state.balance), Play(
             action=action,
-            position=outcome.target,
-            reward=env.rewards(outcome.signals).sum(axis=0),
+            position=target,
+            counts=env.sizing.tally(state.recent).T,
             spread=offered.max(axis=0) - offered.min(axis=0),
             mean_size=sizes.sum(axis=0) / allowed.sum(axis=0),
             largest=sizes.max(axis=0),
         )
 
     return jax.lax.scan(advance, opening, length=length)
+
+
+@compiled
+def _rewards(env: Environment, span: Span, greedy: Play) -> Array:
+    rows = jnp.minimum(span.start + jnp.arange(len(greedy.action)), span.stop - 1)
+    kept = env.broker.keep(env.tape.at(rows), greedy.position[:, None], rows == span.stop - 1)
+    balance, before = jax.tree.map(jnp.ravel, kept[:2])
+    outcomes = env.outcomes(rows, before, balance, greedy.counts.T, span)
+    return jnp.where(balance.ruined, 0, env.rewards(outcomes.of(greedy.action).signals).sum(axis=0))

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tailhedge.agent.actions import ACTIONS
+from tailhedge.agent.account import Balance
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.environment import Environment, Span, round_up
+from tailhedge.agent.environment import Environment
+from tailhedge.agent.tape import Span, round_up
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
 
@@ -41,12 +42,16 @@ def probe(data: Dataset) -> Probed:
 
 @compiled
 def _probe_rows(env: Environment, span: Span, rows: Any, positions: Any) -> Probed:
-    mixed = jnp.full((len(ACTIONS), 1), env.memory / len(ACTIONS))
+    mixed = jnp.full((len(env.sizing.actions), 1), env.memory / len(env.sizing.actions))
 
     def from_position(position: Any) -> Probed:
         held = jnp.full(len(rows), position)
         allowed = env.sizing.allowed(held)
-        signals = jnp.where(allowed, env.outcomes(rows, held, mixed, span).signals, 0)
+        signals = jnp.where(
+            allowed,
+            env.outcomes(rows, held, Balance(held, *[0 * held] * 3), mixed, span).signals,
+            0,
+        )
         size = jnp.abs(env.rewards(signals).sum(axis=0))
         square = (size**2).sum(axis=0) / allowed.sum(axis=0)
         return Probed(jnp.abs(signals).max(axis=1), square, size.max(axis=0))

@@ -22,10 +22,12 @@ class Results:
     """Of the first seed, on the test span. No figure here chose anything."""
 
     strategies: dict[str, AgentScore]
+    compounded: bool
+    """Whether the scores are an account's. Those saved up to 0.2.0 sum position times move."""
     actions: dict[str, float]
     against: dict[str, Lead]
     edge: bool
-    """Whether the agent beat both flat and long by more than noise."""
+    """Whether the agent beat every baseline by more than noise."""
     q_spread: float
     seeds: dict[str, Any] | None
     """The spread across training seeds, if there were several."""

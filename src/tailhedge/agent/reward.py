@@ -1,8 +1,11 @@
 """The reward: a list of named terms, each a weight times a signal, in units of log return."""
 
-from collections.abc import Callable
+import collections
+import contextlib
+from collections.abc import Callable, Generator, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -18,6 +21,7 @@ from tailhedge.spec.part import Part, runtime
 
 CONDITIONAL = HealthyRange(rare=0.1, low=0.3, saturated=0.9)
 PNL, BONUS, PENALTY, DIVERSITY = "pnl", "hold_reward", "hold_penalty", "diversity"
+_SAMPLE = 3, 64
 
 Threshold = Annotated[float, Field(gt=0), fraction_below(1, "write 0.02 for a move of 2%")]
 
@@ -26,7 +30,7 @@ class Step(NamedTuple):
     """What a reward term may read about a decision. The arrays share one shape."""
 
     action: Array
-    """0 is HOLD, 1 is BUY and 2 is SELL."""
+    """0 is HOLD, 1 is BUY, 2 is SELL and 3 is FLAT."""
     position: Array
     """Held before the action."""
     target: Array
@@ -36,10 +40,19 @@ class Step(NamedTuple):
     large: Array
     """Whether that move reaches the movement threshold."""
     cost: Array
+    """Of trading and borrowing, as a share of the equity."""
     pnl: Array
-    """`target * move - cost`."""
+    """The log of the growth in equity over the bar, after costs."""
     share: Array
     """Of the recent actions, this one included, the share that are the same as it."""
+    exposure: Array
+    """The value held into the bar, over the equity. It drifts from `target` between trades."""
+    equity: Array
+    """After the bar. It was 1 when the episode began."""
+    drawdown: Array
+    """After the bar: the share of the episode's highest equity that has been lost."""
+    columns: Mapping[str, Array]
+    """The last known value of each of the bars' own columns, unscaled, before the move."""
 
 
 class RewardTerm(Part):
@@ -51,33 +64,54 @@ class RewardTerm(Part):
     weight: Amount = 1.0
     healthy: HealthyRange = HealthyRange(rare=0.1, low=0.3)
 
+    def columns_read(self) -> list[str]:
+        """Find which of the bars' columns the signal asks for."""
+        columns: dict[str, Array] = collections.defaultdict(lambda: jnp.zeros(_SAMPLE))
+        with self._explained():
+            jax.eval_shape(lambda step: self.signal(step._replace(columns=columns)), _sample([]))
+        return list(columns)
+
     def require_elementwise(self) -> None:
-        """Neighbours in a step's arrays are other traders in training, and later bars in the audit.
+        """Neighbours in a step's arrays are other traders, on other bars.
 
         So a signal that mixed them would be audited as one thing and learned as another.
         """
-        generator, shape = np.random.default_rng(0), (3, 64)
-        action, position, target = generator.integers(3, size=(3, *shape))
-        position, target, move = position - 1.0, target - 1.0, generator.normal(0, 0.01, shape)
-        cost, share = 1e-4 * np.abs(target - position), generator.uniform(0.1, 1, shape)
-        fields = action, position, target, move, move > 0, cost, target * move - cost, share
-        corner = np.s_[1:, 5:20]
-        steps = Step._make(fields), Step._make(field[corner] for field in fields)
-        key = f"reward.own ('{self.name}')"
-        try:
+        whole, corner = _sample(self.columns_read()), np.s_[1:, 5:20]
+        steps = whole, jax.tree.map(lambda field: field[corner], whole)
+        with self._explained():
             one, other = map(np.asarray, _signals(self.signal, steps))
+        if not np.allclose(one[corner], other, rtol=1e-3, atol=1e-7, equal_nan=True):
+            raise SpecError(
+                self.key,
+                "the signal should be elementwise, with no mean, sum or shift over its arrays: "
+                "they hold unrelated decisions, not a history",
+            )
+
+    @property
+    def key(self) -> str:
+        return f"reward.own ('{self.name}')"
+
+    @contextlib.contextmanager
+    def _explained(self) -> Generator[None]:
+        try:
+            yield
         except (TypeError, ValueError, AttributeError) as error:
             cause = str(error).partition("\n")[0]
             advice = (
                 f"write it with jax.numpy, and jnp.where for `if`, on {', '.join(Step._fields)}"
             )
-            raise SpecError(key, f"the signal fails ({cause}); {advice}") from error
-        if not np.allclose(one[corner], other, rtol=1e-3, atol=1e-7, equal_nan=True):
-            raise SpecError(
-                key,
-                "the signal should be elementwise, with no mean, sum or shift over its arrays: "
-                "they hold unrelated decisions, not a history",
-            )
+            raise SpecError(self.key, f"the signal fails ({cause}); {advice}") from error
+
+
+def _sample(columns: list[str]) -> Step:
+    """Make up decisions on which to try a signal."""
+    generator = np.random.default_rng(0)
+    action, position, target = generator.integers(3, size=(3, *_SAMPLE))
+    position, target, move = position - 1.0, target - 1.0, generator.normal(0, 0.01, _SAMPLE)
+    cost, (share, fall) = 1e-4 * abs(target - position), generator.uniform(0.1, 1, (2, *_SAMPLE))
+    decision = action, position, target, move, move > 0, cost, target * move - cost, share
+    values = {name: generator.uniform(0.1, 1, _SAMPLE) for name in columns}
+    return Step._make([*decision, target, 1.1 - fall, fall, values])
 
 
 @compiled

@@ -16,14 +16,14 @@ from tailhedge.agent import saved
 from tailhedge.agent.alerts import Alert, distinct
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.environment import Span
 from tailhedge.agent.holding import holding_alerts
 from tailhedge.agent.live import LiveLog
 from tailhedge.agent.metrics import Epoch
-from tailhedge.agent.play import Play, play
+from tailhedge.agent.play import Play, action_shares, play
 from tailhedge.agent.results import Fold, Results
 from tailhedge.agent.scoring import Record, seed_spread
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.tape import Span
 from tailhedge.agent.trader import Decision, Trader
 from tailhedge.agent.training import Trained, Watcher, slot_for, train, unwatched
 from tailhedge.checkpoints import Folder
@@ -40,7 +40,7 @@ class AgentRun(Results):
     audit: AgentAudit
     epochs: list[Epoch]
     bars: pd.DataFrame
-    """For each test bar: the action, the position, the move and each strategy's net return."""
+    """By time of decision: the action, position and move, its end, and each net return."""
 
     @property
     def spec(self) -> AgentSpec:
@@ -74,7 +74,8 @@ class AgentRun(Results):
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {s.net_return:.4g}" for name, s in self.strategies.items())
         alerts = "".join(f"; {' '.join(a.topic).strip()}" for a in self.alerts if a.level != "note")
-        return f"<AgentRun: net return of {scores}; {'an' if self.edge else 'no'} edge{alerts}>"
+        measure = "net return" if self.compounded else "position times move"
+        return f"<AgentRun: {measure} of {scores}; {'an' if self.edge else 'no'} edge{alerts}>"
 
 
 load_agent = AgentRun.load
@@ -142,15 +143,15 @@ def train_agent(
         alerts = [*audit.alerts, *first.alerts, *holding_alerts(data, first.validation)]
 
     record, greedy = records[spec.seed], _join(plays[spec.seed])
-    net = {name: np.asarray(account.pnl) for name, account in record.accounts.items()}
-    columns = {"action": greedy.action, "position": greedy.position, "move": data.moves[span.rows]}
-    table = pd.DataFrame(columns | net, data.times[span.rows])
-    parts = (table[list(net)].iloc[t.start - span.start : t.stop - span.start] for t in tests)
+    table = record.table(greedy.action)
+    net = table[list(record.accounts)]
+    parts = (net.iloc[t.start - span.start : t.stop - span.start] for t in tests)
     scores = {seed: each.scores() for seed, each in records.items()}
     spacing = pd.Timedelta(bars.spacing).total_seconds()
     return AgentRun(
         strategies=scores[spec.seed],
-        actions=greedy.shares,
+        compounded=True,
+        actions=action_shares(table["action"].to_numpy(), spec.agent.actions),
         against=record.leads(),
         edge=record.has_edge(),
         q_spread=audit.reward_scale * float(greedy.spread.mean(dtype=float)),

@@ -10,8 +10,9 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from tailhedge import storage
+from tailhedge.agent import migrations
 from tailhedge.agent.audit import AgentAudit
-from tailhedge.agent.environment import count_inputs
+from tailhedge.agent.environment import count_own_inputs
 from tailhedge.agent.features import Scaling
 from tailhedge.agent.metrics import Epoch, read_epochs
 from tailhedge.agent.network import QNetwork
@@ -22,7 +23,7 @@ from tailhedge.checkpoints import METRICS
 from tailhedge.spec.files import to_toml
 
 KIND = "agent"
-FORMAT = 1
+FORMAT = 2
 
 
 def write(
@@ -48,7 +49,11 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     folder = storage.SavedFolder(path, KIND, FORMAT)
     spec = AgentSpec.from_table(folder.toml("spec.toml"))
     summary, scales = folder.json("summary.json"), folder.arrays("scaling.safetensors")
-    inputs = count_inputs(len(scales["mean"]), spec.reward.memory)
+    bars = pd.read_parquet(folder.file("test.parquet"))
+    if folder.format == 1:
+        summary = migrations.upgrade_summary(summary, spec, bars)
+        bars = migrations.upgrade_bars(bars, summary, spec)
+    inputs = len(scales["mean"]) + count_own_inputs(spec.agent.position_rule, spec.reward.memory)
     skeleton = QNetwork.of(spec.agent, inputs, np.random.default_rng(0))
     network = storage.restore_arrays(skeleton, folder.arrays("weights.safetensors"))
     scaling = Scaling(scales["mean"], scales["std"])
@@ -56,5 +61,5 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         "trader": Trader(spec, network, scaling, float(scales["reward"]), float(scales["spacing"])),
         "audit": TypeAdapter(AgentAudit).validate_python(summary["audit"]),
         "epochs": read_epochs(folder.file(METRICS).read_bytes()),
-        "bars": pd.read_parquet(folder.file("test.parquet")),
+        "bars": bars,
     }

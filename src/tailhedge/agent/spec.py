@@ -9,18 +9,21 @@ import equinox as eqx
 import numpy as np
 from pydantic import Field
 
-from tailhedge.agent.actions import Sizing
+from tailhedge.agent.account import Broker
+from tailhedge.agent.actions import ACTIONS, FLAT, Sizing
 from tailhedge.agent.reward import Reward
 from tailhedge.costs import Costs
 from tailhedge.errors import SpecError
-from tailhedge.history import History
+from tailhedge.history import Day, History
 from tailhedge.ledger import SIGNIFICANT_TRADE
-from tailhedge.spec.fields import Seed, Share, Widths
+from tailhedge.spec.fields import Positive, Seed, Share, Widths, fraction_below
 from tailhedge.spec.files import read_spec
 from tailhedge.spec.keys import with_values
 from tailhedge.spec.overrides import override
 from tailhedge.spec.part import Part, is_builtin, under
 from tailhedge.spread import MAX_SEEDS, seeds_from
+
+Interest = Annotated[float, Field(ge=0), fraction_below(2, "write 0.05 for 5% a year")]
 
 
 class Agent(Part):
@@ -35,6 +38,16 @@ class Agent(Part):
     """Whether a position is held through a break in the bars, or closed before it."""
     max_position: Annotated[float, Field(gt=SIGNIFICANT_TRADE, le=10**6)] = 1.0
     sizing: Literal["target", "step"] = "target"
+    long_only: bool = False
+    """Whether the position stops at zero."""
+    flat_action: bool = False
+    """Whether there is a fourth action, FLAT, which closes the position."""
+    borrow_rate: Interest = 0.0
+    """Paid per year on the value of a short position."""
+    financing_rate: Interest = 0.0
+    """Paid per year on the value of a long position beyond the equity."""
+    capital: Positive | None = None
+    """The opening equity in money, for fixed costs and impact. Default: the price of one unit."""
 
     steps: Annotated[int, Field(gt=0, le=2 * 10**9)] = 100_000
     epochs: Annotated[int, Field(gt=0, le=10_000)] = 10
@@ -56,6 +69,8 @@ class Agent(Part):
     """Updates between copies of the weights to the target network."""
     loss: Literal["squared", "huber"] = "squared"
     """Huber's discounts rare large rewards, so it overrates a position that sometimes crashes."""
+    huber_delta: Positive = 1.0
+    """The error, in reward scales, past which Huber's loss is linear."""
     double: bool = False
     dueling: bool = False
     histogram_every: Annotated[int, Field(gt=0)] = 5
@@ -69,12 +84,19 @@ class Agent(Part):
     def positions(self) -> np.ndarray:
         """Those that it can hold; of many, an even selection."""
         steps = min(int(self.max_position), 10) if self.sizing == "step" else 1
-        levels = np.linspace(-self.max_position, self.max_position, 2 * steps + 1, dtype=np.float32)
+        floor = self.position_rule.floor
+        levels = np.linspace(floor, self.max_position, 2 * steps + 1, dtype=np.float32)
         return levels.round() if self.sizing == "step" else levels
 
     @property
+    def actions(self) -> tuple[str, ...]:
+        return ACTIONS if self.flat_action else ACTIONS[:FLAT]
+
+    @property
     def position_rule(self) -> Sizing:
-        return Sizing(self.max_position, 1.0 if self.sizing == "step" else 2 * self.max_position)
+        floor = 0.0 if self.long_only else -self.max_position
+        stride = 1.0 if self.sizing == "step" else self.max_position - floor
+        return Sizing(floor, self.max_position, stride, self.actions)
 
 
 class AgentEvaluation(Part):
@@ -82,14 +104,22 @@ class AgentEvaluation(Part):
 
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.15
     test: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    validation_start: Day | None = None
+    """The first day of the validation span, in place of its share."""
+    test_start: Day | None = None
+    """The first day of the test span, in place of its share."""
     folds: Annotated[int, Field(gt=0, le=100)] = 1
     """Walk forward: cut the test span into this many parts, and train afresh before each."""
+    rolling: bool = False
+    """Whether each fold's training span keeps its length and moves on, instead of growing."""
     seeds: Annotated[int, Field(gt=0, le=MAX_SEEDS)] = 1
     """Train from this many seeds, counting up from `seed`, to show the spread."""
 
     def check(self) -> None:
         if self.validation + self.test > 0.95:
             raise SpecError("test", "with validation, this leaves under 5% of the bars to train on")
+        if self.validation_start and self.test_start and self.validation_start >= self.test_start:
+            raise SpecError("validation_start", f"should be before test_start, {self.test_start}")
 
 
 class AgentSpec(Part):
@@ -144,6 +174,11 @@ class AgentSpec(Part):
             terms = with_values(cast(Any, reward.own), values)
         spec = self.from_table(override(self.to_table(), others))
         return spec.replace(reward=spec.reward.replace(own=terms))
+
+    @property
+    def broker(self) -> Broker:
+        agent = self.agent
+        return Broker(self.costs, agent.capital, agent.borrow_rate, agent.financing_rate)
 
     @property
     def seeds(self) -> list[int]:

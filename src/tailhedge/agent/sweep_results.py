@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from tailhedge import storage
+from tailhedge.agent import migrations
 from tailhedge.agent.alerts import Alert
 from tailhedge.agent.audit import TermAudit
 from tailhedge.agent.scoring import AgentScore
@@ -16,7 +17,7 @@ from tailhedge.agent.spec import AgentSpec
 from tailhedge.spec.files import to_toml
 
 KIND = "agent-sweep"
-FORMAT = 1
+FORMAT = 2
 
 Trend = Literal["rises", "falls", "constant", "mixed"]
 
@@ -45,6 +46,8 @@ class AgentSweep:
     seconds: dict[str, float]
     device: str
     versions: dict[str, str]
+    compounded: bool = True
+    """Whether the scores are an account's. Those saved up to 0.2.0 sum position times move."""
 
     @property
     def points(self) -> list[dict[str, Any]]:
@@ -75,6 +78,7 @@ class AgentSweep:
         return {
             "keys": self.keys,
             "rows": [dataclasses.asdict(row) for row in self.rows],
+            "compounded": self.compounded,
             "trends": self.trends,
             "seed": self.spec.seed,
             "seconds": self.seconds,
@@ -96,8 +100,11 @@ class AgentSweep:
         saved = storage.SavedFolder(folder, KIND, FORMAT)
         spec = AgentSpec.from_table(saved.toml("spec.toml"))
         summary = saved.json("summary.json")
+        if saved.format == 1:
+            summary = migrations.upgrade_sweep(summary)
         rows = TypeAdapter(list[Trial]).validate_python(summary["rows"])
-        plain = {name: summary[name] for name in ("keys", "seconds", "device", "versions")}
+        names = "keys", "seconds", "device", "versions", "compounded"
+        plain = {name: summary[name] for name in names}
         return cls(spec=spec, rows=rows, **plain)
 
     def __repr__(self) -> str:

@@ -9,14 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from tailhedge.agent.actions import ACTIONS, HOLD, best
+from tailhedge.agent.account import Balance
+from tailhedge.agent.actions import HOLD, best
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.environment import Environment, Span, State
+from tailhedge.agent.environment import Environment, State
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.reward import PENALTY
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.tape import Span
 from tailhedge.agent.training import train
 from tailhedge.compute.devices import on_device
 from tailhedge.compute.jit import compiled
@@ -114,7 +116,7 @@ def trace(data: Dataset, network: QNetwork, scale: float, term: str) -> Trace:
         weight=weight,
         fired=fired,
         stages=stages,
-        q_push=dict(zip(ACTIONS, push.tolist(), strict=True)),
+        q_push=dict(zip(agent.actions, push.tolist(), strict=True)),
         lost_at=lost,
         finding=_finding(term, weight, lost, fired, flipped),
     )
@@ -139,12 +141,11 @@ def _size(values: np.ndarray) -> float:
 def _random_steps(data: Dataset) -> tuple[State, np.ndarray]:
     """States on training bars, and lots that pick an allowed action from each."""
     generator, env = Stream.STUDY.generator(data.spec.seed), data.environment
-    state = State(
-        generator.integers(*data.spans.training, STEPS, np.int32),
-        generator.choice(data.spec.agent.positions, STEPS),
-        generator.integers(len(ACTIONS), size=(env.memory, STEPS), dtype=np.int8),
-    )
-    return state, generator.random((len(ACTIONS), STEPS))
+    rows, actions = generator.integers(*data.spans.training, STEPS, np.int32), env.sizing.actions
+    position = generator.choice(data.spec.agent.positions, STEPS)
+    recent = generator.integers(len(actions), size=(env.memory, STEPS), dtype=np.int8)
+    state = State(rows, position, recent, Balance.new(STEPS)._replace(exposure=position))
+    return state, generator.random((len(actions), STEPS))
 
 
 class _Path(NamedTuple):

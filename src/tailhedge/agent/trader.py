@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tailhedge.agent.actions import ACTIONS, HOLD, Sizing, best
+from tailhedge.agent.actions import HOLD, Sizing, best
 from tailhedge.agent.environment import observe, own_inputs
 from tailhedge.agent.features import Scaling, bars_needed, raw_features
 from tailhedge.agent.network import QNetwork
@@ -21,7 +21,7 @@ from tailhedge.figures import duration
 @dataclass(frozen=True)
 class Decision:
     time: str
-    """Of the latest bar."""
+    """Of the latest bar, on which the decision is made."""
     action: str
     position: float
     target: float
@@ -48,11 +48,11 @@ class Trader:
         so far, oldest first; only an agent trained with the diversity term needs it.
         """
         agent = self.spec.agent
-        position = float(position)
-        if not abs(position) <= agent.max_position:
+        position, floor = float(position), agent.position_rule.floor
+        if not floor <= position <= agent.max_position:
             raise InputError(
                 f"a position of {position:g} is outside this agent's range of "
-                f"-{agent.max_position:g} to {agent.max_position:g}"
+                f"{floor:g} to {agent.max_position:g}"
             )
         memory = self._memory(recent)
         bars = self.spec.history.replace(end=None).read(prices)
@@ -66,14 +66,14 @@ class Trader:
         target = position if action == HOLD else float(str(targets[action]))
         return Decision(
             time=bars.iso(bars.frame.index[-1]),
-            action=ACTIONS[action],
+            action=agent.actions[action],
             position=position,
             target=target,
             trade=target - position,
             lag=agent.lag,
             q_values={
                 name: self.reward_scale * float(value) if open_ else None
-                for name, value, open_ in zip(ACTIONS, values, allowed, strict=True)
+                for name, value, open_ in zip(agent.actions, values, allowed, strict=True)
             },
         )
 
@@ -86,7 +86,7 @@ class Trader:
         return np.array(latest)
 
     def _memory(self, recent: Sequence[str] | None) -> np.ndarray:
-        size = self.spec.reward.memory
+        size, actions = self.spec.reward.memory, self.spec.agent.actions
         if isinstance(recent, str):
             recent = recent.lower().replace(",", " ").split()
         if recent is None and size:
@@ -94,9 +94,10 @@ class Trader:
                 "this agent was trained with the diversity term, so it needs its recent actions: "
                 'give --recent hold,buy,... (recent=[...]), or "" if it has taken none'
             )
-        if unknown := [name for name in recent or () if name not in ACTIONS]:
-            raise InputError(f"a recent action should be hold, buy or sell, got {unknown[0]!r}")
-        taken = [HOLD] * size + [ACTIONS.index(name) for name in recent or ()]
+        if unknown := [name for name in recent or () if name not in actions]:
+            names = f"{', '.join(actions[:-1])} or {actions[-1]}"
+            raise InputError(f"a recent action should be {names}, got {unknown[0]!r}")
+        taken = [HOLD] * size + [actions.index(name) for name in recent or ()]
         return np.array(taken[len(taken) - size :], np.int8)[:, None]
 
     def _check(self, bars: Prices) -> None:

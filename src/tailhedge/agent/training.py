@@ -16,7 +16,7 @@ from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.dqn import DQN, WIDTH, Experience, Loop, Updates, run_rounds
 from tailhedge.agent.metrics import Epoch, histogram_edges, read_epochs
 from tailhedge.agent.network import QNetwork
-from tailhedge.agent.play import Play, play
+from tailhedge.agent.play import Play, play, total_reward
 from tailhedge.checkpoints import Folder, Slot
 from tailhedge.compute.devices import Workers, ahead
 from tailhedge.compute.progress import Progress, quiet
@@ -109,11 +109,11 @@ def train(
     )
     log, ends = bytearray(log), _epoch_ends(int(dqn.rounds), agent.epochs)
     with Workers(1) as background:
-        compiling = background.submit(play, best, env, spans.validation)
+        compiling = background.submit(_validate, best, data)
         if stretch.rounds < dqn.rounds:
             loop = jax.block_until_ready(run_rounds(dqn, stretch.loop, *np.zeros(2, np.int32)))[0]
             stretch = stretch._replace(loop=loop)
-        validation = compiling.result()
+        validation, _ = compiling.result()
     epochs = read_epochs(bytes(log))
     for epoch in epochs:
         watch(epoch)
@@ -139,6 +139,11 @@ def train(
     course = jax.device_get(Course(stretch, best, log, seconds()))
     slot.keep(course)
     return Trained(course, validation, epochs, {"compile": compiled - began, "train": seconds()})
+
+
+def _validate(network: QNetwork, data: Dataset) -> tuple[Play, float]:
+    greedy = play(network, data.environment, data.spans.validation)
+    return greedy, total_reward(data.environment, data.spans.validation, greedy)
 
 
 def _best(epochs: list[Epoch]) -> Epoch:
@@ -181,9 +186,9 @@ class _Review:
         stretch = self.last = stretch._replace(sums=(met, made))
         if stretch.rounds < self.ends[number - 1]:
             return stretch, None
-        greedy = play(stretch.loop.network, data.environment, data.spans.validation)
-        _require_finite(number, greedy.largest.max())
-        epoch = Epoch.of(self.dqn, number, stretch.rounds, met, made, greedy)
+        greedy, reward = _validate(stretch.loop.network, data)
+        _require_finite(number, greedy.largest.max(), reward)
+        epoch = Epoch.of(self.dqn, number, stretch.rounds, met, made, greedy, reward)
         due = number % data.spec.agent.histogram_every == 0 or number == len(self.ends)
         alerts = list(_alerts(epoch, data, self.audit))
         histogram = epoch.histogram if due else None

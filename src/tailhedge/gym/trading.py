@@ -7,21 +7,23 @@ import gymnasium
 import jax
 import numpy as np
 
-from tailhedge.agent.actions import ACTIONS, HOLD
+from tailhedge.agent.account import RUIN
+from tailhedge.agent.actions import HOLD
 from tailhedge.agent.dataset import Dataset, Spans
-from tailhedge.agent.environment import Environment, Span, State
+from tailhedge.agent.environment import Environment, State
 from tailhedge.agent.features import CLIP
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.tape import Span
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import InputError
 
 
 class TradingEnv(gymnasium.Env[np.ndarray, Any]):
-    """Actions are 0 for HOLD, 1 for BUY and 2 for SELL; a masked one counts as HOLD.
+    """Actions are 0 for HOLD, 1 for BUY, 2 for SELL and 3 for any FLAT. A masked one holds.
 
     An episode runs over the whole of `span`, or for `episode` bars from a random start. It ends
-    by truncation, since the market goes on. The other arguments are as for `train_agent`.
-    Nothing is drawn, whatever `render_mode` a learner's library passes.
+    by truncation, since the market goes on, unless the account is ruined. The other arguments are
+    as for `train_agent`. Nothing is drawn, whatever `render_mode` a learner's library passes.
     """
 
     def __init__(
@@ -42,7 +44,7 @@ class TradingEnv(gymnasium.Env[np.ndarray, Any]):
         data = Dataset.of(spec, spec.history.read(prices))
         self._env, self._span, self._episode = data.environment, getattr(data.spans, span), episode
         self._left = 0
-        self.action_space = gymnasium.spaces.Discrete(len(ACTIONS))
+        self.action_space = gymnasium.spaces.Discrete(len(spec.agent.actions))
         self.observation_space = gymnasium.spaces.Box(-CLIP, CLIP, (self._env.inputs,))
 
     def reset(
@@ -59,14 +61,21 @@ class TradingEnv(gymnasium.Env[np.ndarray, Any]):
         if not self._left:
             raise gymnasium.error.ResetNeeded("no episode is running; call reset")
         if not self.action_space.contains(action):
-            raise InputError(f"an action is 0 (HOLD), 1 (BUY) or 2 (SELL), got {action!r}")
+            names = (f"{i} ({name.upper()})" for i, name in enumerate(self._env.sizing.actions))
+            raise InputError(f"an action is one of {', '.join(names)}, got {action!r}")
         taken = np.array([action if self._allowed[action] else HOLD], np.int32)
         self._state, *results = _advance(self._env, self._span, self._state, taken)
-        observation, self._allowed, rewards, held = map(np.array, results)
-        self._left -= 1
+        observation, self._allowed, rewards, held, log_equity = map(np.array, results)
+        ruined = bool(log_equity <= RUIN)
+        self._left = 0 if ruined else self._left - 1
         terms = dict(zip(self._env.names, rewards.tolist(), strict=True))
-        info = {"action_mask": self._allowed.astype(np.int8), "position": float(held)}
-        return observation, sum(terms.values()), False, not self._left, info | {"terms": terms}
+        info = {
+            "action_mask": self._allowed.astype(np.int8),
+            "position": float(held),
+            "equity": float(np.exp(log_equity)),
+            "terms": terms,
+        }
+        return observation, sum(terms.values()), ruined, not (ruined or self._left), info
 
     def action_masks(self) -> np.ndarray:
         """The allowed actions, under the name that maskable learners look for."""
@@ -84,4 +93,5 @@ _look = compiled(_seen)
 def _advance(env: Environment, span: Span, state: State, action: Any) -> Any:
     then, outcomes = env.step(state, action, span)
     outcome = outcomes.of(action)
-    return then, *_seen(env, then), env.rewards(outcome.signals)[:, 0], outcome.target[0]
+    rewards = env.rewards(outcome.signals)[:, 0]
+    return then, *_seen(env, then), rewards, outcome.target[0], then.balance.log_equity[0]

@@ -12,7 +12,6 @@ _FIGURES = {
     "activation": Column("penalty activation", percent),
     "hold_share": Column("HOLD share", percent),
     "q_spread": Column("Q-spread", figure),
-    "net_return": Column("net return", log_return),
 }
 _PHRASES: dict[Trend, str] = {
     "rises": "rises monotonically",
@@ -29,7 +28,9 @@ _CAVEAT = (
 def sweep_section(sweep: AgentSweep) -> Section:
     blocks: list[Block] = [_table(sweep)]
     for key, trends in sweep.trends.items():
-        parts = (f"{_FIGURES[name].label} {_PHRASES[trend]}" for name, trend in trends.items())
+        parts = (
+            f"{_figures(sweep)[name].label} {_PHRASES[trend]}" for name, trend in trends.items()
+        )
         blocks.append(Text(f"As {key} rises: {'; '.join(parts)}."))
     alerts = (a for row in sweep.rows for a in row.alerts if a.kind != "takeover")
     blocks += [Text(_CAVEAT), *findings(distinct(alerts))]
@@ -38,8 +39,13 @@ def sweep_section(sweep: AgentSweep) -> Section:
     return Section("Sweep", blocks)
 
 
+def _figures(sweep: AgentSweep) -> dict[str, Column]:
+    label = "net return" if sweep.compounded else "old score"
+    return _FIGURES | {"net_return": Column(label, log_return)}
+
+
 def _table(sweep: AgentSweep) -> Table:
-    columns = [*map(Column, sweep.keys), *_FIGURES.values()]
+    columns = [*map(Column, sweep.keys), *_figures(sweep).values()]
     rows = [
         [*point.values(), *row.means.values()]
         for point, row in zip(sweep.points, sweep.rows, strict=True)
@@ -63,7 +69,7 @@ def _chart(sweep: AgentSweep) -> Chart:
             x_axis={"type": "category"},
             y_axis=SHARE_AXIS if column.format is percent else {},
         )
-        for name, column in _FIGURES.items()
+        for name, column in _figures(sweep).items()
         if table[name].notna().any()
     ]
     return Chart(f"By {key}", "The table's figures against the value swept.", panels, 2, 190)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.metrics import Epoch
 from tailhedge.agent.reward import PENALTY
 from tailhedge.agent.run import AgentRun
@@ -36,6 +35,7 @@ def _curves(run: AgentRun) -> list[Chart]:
     def field(name: str) -> Callable[[Epoch, str], Any]:
         return lambda epoch, _: getattr(epoch, name)
 
+    actions = run.spec.agent.actions
     sizes = {"largest |Q|": "q_max", "mean |Q|": "q_mean"}
     alert = {"levels": [(0.3, "alert under 30%")], "y_axis": SHARE_AXIS}
     groups = {
@@ -44,8 +44,8 @@ def _curves(run: AgentRun) -> list[Chart]:
             panel("share of the reward", lambda e, n: e.terms[n].share, terms, y_axis=SHARE_AXIS),
         ],
         "Actions": [
-            panel("share in training", lambda e, n: e.actions[n], ACTIONS, y_axis=SHARE_AXIS),
-            panel("greedy share", lambda e, n: e.greedy_actions[n], ACTIONS, y_axis=SHARE_AXIS),
+            panel("share in training", lambda e, n: e.actions[n], actions, y_axis=SHARE_AXIS),
+            panel("greedy share", lambda e, n: e.greedy_actions[n], actions, y_axis=SHARE_AXIS),
         ],
         "Values and updates": [
             panel("Q-spread", field("q_spread")),

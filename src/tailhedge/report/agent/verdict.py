@@ -2,10 +2,20 @@
 
 import numpy as np
 
-from tailhedge.agent.actions import ACTIONS
 from tailhedge.agent.run import AgentRun
+from tailhedge.agent.scoring import AgentScore
 from tailhedge.figures import percent
-from tailhedge.report.agent.findings import count, figure, findings, log_return, moment
+from tailhedge.report.agent.findings import (
+    SHARPE,
+    count,
+    drawdown_column,
+    figure,
+    findings,
+    gain,
+    log_return,
+    moment,
+    return_column,
+)
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
@@ -19,8 +29,8 @@ def verdict_section(run: AgentRun) -> Section:
     if len(run.folds) > 1:
         blocks.append(_folds(run))
     if run.seeds:
-        blocks += _seeds(run.seeds)
-    shares = ", ".join(f"{name.upper()} {percent(run.actions[name])}" for name in ACTIONS)
+        blocks += _seeds(run.seeds, run.compounded)
+    shares = ", ".join(f"{name.upper()} {percent(share)}" for name, share in run.actions.items())
     blocks += [
         Text(f"Greedy actions: {shares}. Q-spread: {figure(run.q_spread)}."),
         *findings(alert for alert in run.alerts if alert not in grave),
@@ -34,10 +44,14 @@ def _interval(ends: tuple[float, float]) -> str:
 
 
 def _verdict(run: AgentRun) -> Text:
+    if not run.compounded:
+        return Text("No edge is shown.", "warning")
     leads = " ".join(
         f"Against {name}: {lead.verdict}, {lead.difference:+z.4f} ({_interval(lead.interval)})."
         for name, lead in run.against.items()
     )
+    if ruin := run.strategies["learned"].ruined:
+        return Text(f"No edge is shown: the account was wiped out on {moment(ruin)}.", "bad")
     if run.edge:
         return Text(f"The agent beats flat and long after costs, beyond noise. {leads}", "good")
     return Text(f"No edge is shown. {leads}", "warning")
@@ -46,26 +60,33 @@ def _verdict(run: AgentRun) -> Text:
 def _scores(run: AgentRun) -> Table:
     columns = [
         Column("strategy"),
-        Column("net return", log_return),
+        Column("return", str),
+        Column("log return" if run.compounded else "position times move", log_return),
         Column("95% interval", _interval),
-        Column("Sharpe", "{:z.2f}".format),
-        Column("drawdown", log_return),
+        SHARPE,
+        drawdown_column(run.compounded),
         Column("costs", figure),
         Column("trades", count),
     ]
+
+    def made(score: AgentScore) -> str | None:
+        if not run.compounded:
+            return None
+        return "ruined" if score.ruined else gain(score.net_return)
+
     rows = [
-        (name, s.net_return, s.interval, s.sharpe, s.max_drawdown, s.costs, s.trades)
+        (name, made(s), s.net_return, s.interval, s.sharpe, s.max_drawdown, s.costs, s.trades)
         for name, s in run.strategies.items()
     ]
     first, last = run.folds[0].spans["test"]["first"], run.folds[-1].spans["test"]["last"]
-    note = "Sums of log returns, net of costs, with no shaping. Intervals by block bootstrap."
+    note = "Net of costs, with no shaping. Long buys the largest position and holds its units."
     title = f"{len(run.bars):,} test bars, {moment(first)} to {moment(last)}"
     return Table(title, columns, rows, note)
 
 
 def _folds(run: AgentRun) -> Table:
     columns = [Column("tested from"), Column("training bars", count)]
-    columns += [Column(name, log_return) for name in run.strategies]
+    columns += [return_column(run.compounded, name) for name in run.strategies]
     rows = [
         (moment(f.spans["test"]["first"]), f.spans["training"]["bars"], *f.net_return.values())
         for f in run.folds
@@ -73,26 +94,30 @@ def _folds(run: AgentRun) -> Table:
     return Table("Net return by walk-forward fold", columns, rows)
 
 
-def _seeds(seeds: dict) -> list[Block]:
-    columns = [Column("seed"), Column("net return", log_return), Column("trades", count)]
+def _seeds(seeds: dict, compounded: bool) -> list[Block]:
+    columns = [Column("seed"), return_column(compounded), Column("trades", count)]
     scores = {row["seed"]: row["strategies"]["learned"] for row in seeds["rows"]}
     rows = [(seed, score["net_return"], score["trades"]) for seed, score in scores.items()]
+    measure = "log return" if compounded else "old score"
     text = (
-        "Across seeds the net return is {mean:z.4f} on average, from {min:z.4f} to {max:z.4f}, "
+        "Across seeds the {measure} is {mean:z.4f} on average, from {min:z.4f} to {max:z.4f}, "
         "with a standard deviation of {std:.4f}. The agent kept is the first seed's."
     )
-    summary = Text(text.format(**seeds["spread"]["learned"]["net_return"]))
+    summary = Text(text.format(measure=measure, **seeds["spread"]["learned"]["net_return"]))
     return [Table("By training seed", columns, rows), summary]
 
 
 def _equity(run: AgentRun) -> Chart:
     shown = np.unique(np.linspace(0, len(run.bars) - 1, _POINTS).astype(int))
-    times = [time.isoformat() for time in run.bars.index[shown]]
+    times = [time.isoformat() for time in run.bars["end"].iloc[shown]]
     # The agent is drawn last, on top of a baseline that it may equal.
     sums = {name: run.bars[name].cumsum().iloc[shown] for name in reversed(run.strategies)}
     curves = [line(name, times, values, steps=True, width=1.5) for name, values in sums.items()]
+    if not run.compounded:
+        alt = "The running sum of position times move, which is no account's return."
+        return Chart("Old score over the test span", alt, [Panel("time", "old score", curves)])
     return Chart(
         "Net return over the test span",
-        "The running sum of net log returns for the agent, flat and long.",
-        [Panel("time", "net log return", curves)],
+        "The log of each strategy's equity, which starts at 1.",
+        [Panel("time", "log of equity", curves)],
     )
