@@ -5,6 +5,7 @@ has nothing to compile.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -24,7 +25,22 @@ def stop_gradient(x: Any) -> Any:
 
 
 def erf(x: Any) -> Any:
-    return jax.lax.erf(x) if isinstance(x, jax.Array) else _erf(x)
+    return _traced_erf(x) if isinstance(x, jax.Array) else _erf(x)
+
+
+def _with_slope(function: Callable[[jax.Array], jax.Array], scale: float) -> jax.custom_jvp:
+    """The function with `scale` exp(-x²) as its derivative.
+
+    JAX's own splits x into high and low bits. Inside a scan, XLA may round x differently for the
+    two halves, which then do not add up, and a greek is wrong on a few paths.
+    """
+    wrapped = jax.custom_jvp(function)
+    wrapped.defjvps(lambda move, _, x: move * scale * jnp.exp(-x * x))
+    return wrapped
+
+
+_traced_erf = _with_slope(jax.lax.erf, 2 / math.sqrt(math.pi))
+erfc = _with_slope(jax.lax.erfc, -2 / math.sqrt(math.pi))
 
 
 def rsqrt(x: Any) -> Any:

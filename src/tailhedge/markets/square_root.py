@@ -2,11 +2,10 @@
 
 from typing import Any, NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from tailhedge.compute.arrays import namespace
+from tailhedge.compute.arrays import erf, namespace
 from tailhedge.markets.stepping import mean_decay
 
 _SWITCH = 1.5
@@ -43,7 +42,7 @@ class SquareRootStep(NamedTuple):
         squared_move = tilt * (2 * shock + c * shock**2 - 2 * tilt / (1 - 2 * tilt * c))
 
         size = mean * (psi + 1) / 2
-        tail = jnp.maximum(1 - jax.lax.erf(shock * 0.5**0.5), 2**-25)
+        tail = jnp.maximum(1 - erf(shock * 0.5**0.5), 2**-25)
         jumped = size * jnp.maximum(-jnp.log(tail * (psi + 1) / 4), 0)
         push = slope / jnp.maximum(xi, 1e-12)
 

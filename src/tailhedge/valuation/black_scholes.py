@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
-from tailhedge.compute.arrays import erf, namespace
+from tailhedge.compute.arrays import erf, erfc, namespace
 from tailhedge.valuation.greeks import Conditions, Greeks
 
 
@@ -25,7 +25,7 @@ def normal_pdf(x: Array) -> Array:
 
 def tail_cdf(x: Array) -> Array:
     """`normal_cdf`, accurate relative to its size however small that is."""
-    return 0.5 * jax.lax.erfc(-x / math.sqrt(2))
+    return 0.5 * erfc(-x / math.sqrt(2))
 
 
 def black(
