@@ -1,14 +1,36 @@
 """A Dask cluster as an executor. Dask itself runs again whatever a lost worker held."""
 
 import contextlib
-from collections.abc import Generator
-from concurrent.futures import CancelledError, Executor
+import functools
+from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError, Executor, Future
+from typing import Any
+
+import jax
+lazy from distributed.protocol.pickle import dumps, loads
 
 from tailhedge.errors import InputError
 from tailhedge.storage import versions
 
 _PATIENCE = 10
 """Seconds to wait for the scheduler, and then for its first worker."""
+
+
+class _InPrecision(Executor):
+    """Runs each job in the precision of the caller, whatever a worker was started with."""
+
+    def __init__(self, inner: Executor) -> None:
+        self._inner = inner
+
+    def submit[R](self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
+        # As bytes, the arguments become arrays only once the worker is in that precision.
+        job = dumps(functools.partial(function, *args, **kwargs))
+        return self._inner.submit(_in_precision, jax.enable_x64.value, job)
+
+
+def _in_precision(x64: bool, job: bytes) -> Any:
+    with jax.enable_x64(x64):
+        return loads(job)()
 
 
 @contextlib.contextmanager
@@ -34,7 +56,7 @@ def executor(address: str) -> Generator[Executor]:
                     "results would differ; install the same versions there"
                 )
         try:
-            yield client.get_executor(pure=False)
+            yield _InPrecision(client.get_executor(pure=False))
         except CancelledError:
             raise InputError(
                 f"the cluster at {address} stopped or restarted; see its scheduler's log"

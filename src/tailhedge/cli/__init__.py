@@ -43,6 +43,12 @@ app.add_typer(agent.app, name="agent")
 app.add_typer(desk.app, name="desk")
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    """JAX, and Python when it starts a thread, say so only in the text of a `RuntimeError`."""
+    signs = "RESOURCE_EXHAUSTED", "Out of memory", "can't start new thread"
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
 def main() -> None:
     tune_process()
     try:
@@ -50,6 +56,15 @@ def main() -> None:
     except TailhedgeError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except (MemoryError, RuntimeError) as error:
+        if not _is_out_of_memory(error):
+            raise
+        print(
+            "Error: out of memory; choose fewer paths or steps, or raise the limit that ulimit or "
+            "the container sets",
+            file=sys.stderr,
+        )
+        sys.exit(2)
     except OSError as error:
         if error.filename is None:
             raise

@@ -48,11 +48,11 @@ class Workers(ThreadPoolExecutor):
         super().__init__(threads)
 
     def submit[R](self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
-        # JAX keeps the default device per thread.
-        device = jax.default_device.value
+        # JAX keeps the default device and the precision per thread.
+        device, x64 = jax.default_device.value, jax.enable_x64.value
 
         def work() -> R:
-            with jax.default_device(device):
+            with jax.default_device(device), jax.enable_x64(x64):
                 return jax.block_until_ready(function(*args, **kwargs))
 
         return super().submit(work)
