@@ -34,6 +34,8 @@ def sobol(generator: np.random.Generator, paths: int, steps: int) -> np.ndarray:
 
 def market_with(shocks) -> type[th.GBM]:
     class Drawn(th.GBM):
+        lognormal = True  # the draws change, and their law does not
+
         def simulate(self, key, schedule, paths):
             generator = np.random.default_rng(np.asarray(jax.random.key_data(key)))
             spread = self.volatility * schedule.dt**0.5

@@ -114,3 +114,23 @@ def test_a_run_of_format_1_opens_and_hedges_as_it_did():
     ]
     assert run.positions(SPOTS)[..., 0] == pytest.approx(np.array(held), abs=2e-4)
     assert run.scores["learned"].cvar95 < run.scores["none"].cvar95
+
+
+@pytest.mark.parametrize("level", [2626, 1, 120, 80])
+def test_paths_at_another_price_level_are_refused(tiny_run, folder, command, level):
+    spots = SPOTS * np.array([[1], [1], [level / 100]])
+    with pytest.raises(th.InputError, match=rf"path 2 starts at {level:,}, .* start at 100"):
+        tiny_run.positions(spots)
+    np.savez("paths.npz", spot=spots)
+    code, _, errors = command("positions", folder, "paths.npz", "--out", "held.npy")
+    assert (code, "Rescale each path" in errors, Path("held.npy").exists()) == (2, True, False)
+
+
+def test_the_level_is_checked_for_each_asset_and_for_a_rate():
+    pair = th.GBM(spot=[100, 50], volatility=0.2, asset_correlation=0.0)
+    rates = th.Vasicek(spot=0.001, level=0.03, mean_reversion=1, volatility=0.02)
+    for market, near, far in ((pair, [104, 48], [100, 100]), (rates, -0.001, 0.1)):
+        problem = th.Problem(market, th.Schedule(5), [])
+        problem.check_paths(np.array([[near] * 6]))
+        with pytest.raises(th.InputError, match="path 0 starts at"):
+            problem.check_paths(np.array([[far] * 6]))

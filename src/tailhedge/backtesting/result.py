@@ -23,6 +23,7 @@ from tailhedge.spec.files import to_toml
 from tailhedge.spec.part import check_same
 from tailhedge.studies import saved
 from tailhedge.studies.fit import Fit
+from tailhedge.studies.old_specs import upgraded
 
 KIND = "backtest"
 FORMAT = 1
@@ -163,8 +164,9 @@ class Backtest:
     def load(cls, path: str | os.PathLike[str], **own: Any) -> Self:
         """Open a saved backtest. Hand over any objects of your own that it used: `book=...`."""
         folder = storage.SavedFolder(path, KIND, FORMAT)
-        table = folder.toml("spec.toml")
-        spec, summary = BacktestSpec.from_table({**table, **own}), folder.json("summary.json")
+        summary = folder.json("summary.json")
+        table = upgraded(folder.toml("spec.toml"), summary["versions"])
+        spec = BacktestSpec.from_table({**table, **own})
         for key in own.keys() & {"book", "hedges", "costs", "risk", "limits", "schedule"}:
             check_same(key, getattr(spec, key), table.get(key))
         arrays, weights = (folder.arrays(f"{x}.safetensors") for x in ("episodes", "weights"))

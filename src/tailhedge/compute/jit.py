@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from tailhedge.spec.part import is_builtin
+from tailhedge.spec.subclasses import overrides
 
 _OPTIONS = {
     "xla_gpu_deterministic_ops": True,
@@ -78,5 +78,5 @@ def _as_array(leaf: Any) -> Any:
 
 
 def is_users(node: Any) -> bool:
-    """Whether a node of a pytree is of a class that a user wrote."""
-    return isinstance(node, eqx.Module) and not is_builtin(node)
+    """Whether a node of a pytree has code or fields that a user wrote."""
+    return isinstance(node, eqx.Module) and bool(overrides(node))

@@ -8,7 +8,7 @@ from jax import Array
 from tailhedge.compute.arrays import namespace
 from tailhedge.contracts.legs import Leg, Option, Setting, Valuer, sign_of
 from tailhedge.spec.fields import Positive
-from tailhedge.spec.part import is_builtin
+from tailhedge.spec.subclasses import overrides
 from tailhedge.valuation.black_scholes import chance_in_the_money, vanilla
 from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
 from tailhedge.valuation.tabulated import PayoffTable
@@ -38,8 +38,7 @@ class Struck(European):
     @property
     def plain(self) -> bool:
         """False for a subclass with another payoff, to which the formulas do not apply."""
-        users = (cls for cls in type(self).__mro__ if not is_builtin(cls))
-        return not any(vars(cls).keys() & {"payoff", "settle"} for cls in users)
+        return not overrides(self) & {"payoff", "settle", "underlying"}
 
     def valuer(self, setting: Setting) -> Valuer | None:
         return self if self.plain else super().valuer(setting)

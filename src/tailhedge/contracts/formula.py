@@ -71,7 +71,7 @@ def evaluate(formula: str, prices: Any) -> Any:
     text = " ".join(re.sub("#.*", "", formula).split())
     try:
         paid = value(ast.parse(text, mode="eval").body)
-    except SyntaxError, RecursionError, OverflowError:
+    except SyntaxError, RecursionError, OverflowError, MemoryError:
         raise _refusal(f"cannot be read; write it like {_EXAMPLE}") from None
     if paid.ndim == 2:
         raise _refusal("gives a number for every date; pick one, as in prices[-1], or take a mean")

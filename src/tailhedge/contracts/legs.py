@@ -11,12 +11,15 @@ from pydantic import Field
 
 from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, Count, Positive
-from tailhedge.spec.part import Part, is_builtin
+from tailhedge.spec.part import Part
+from tailhedge.spec.subclasses import is_outdated, overrides, simplified
 from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
 from tailhedge.valuation.regression import Sample
 
 Option = Literal["call", "put"]
 SIGNS = {"call": 1.0, "put": -1.0, "up": 1.0, "down": -1.0, "in": 1.0, "out": -1.0}
+_PAYOFF = {"first_memory", "remember", "settle", "touches"}
+"""The methods that say what a leg pays."""
 
 
 def sign_of(word: Any) -> Any:
@@ -60,14 +63,20 @@ class Leg(Part):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        own = vars(cls).keys()
-        if not is_builtin(cls) and own & {"settle", "remember"} and not own & {"valuer", "value"}:
-            # An inherited formula would price the parent's payoff, not this one.
-            cls.valuer, cls.exact = Leg.valuer, False  # type: ignore[method-assign]
+        # An inherited formula would price the parent's payoff, not this one.
+        if is_outdated(cls, {"valuer", "value"}, by=_PAYOFF):
+            cls.valuer = Leg.valuer  # type: ignore[method-assign]
+        if is_outdated(cls, {"exact"}, by={*_PAYOFF, "underlying"}):
+            cls.exact = False
 
     @property
     def runs_users_code(self) -> bool:
-        return not is_builtin(self)
+        return bool(overrides(self))
+
+    @property
+    def sort_key(self) -> str:
+        """Its kind and terms as text, which gives the legs of a book an order of their own."""
+        return repr(sorted(simplified(self).to_table().items()))
 
     def underlying(self, assets: int) -> np.ndarray:
         """The units of each asset in the price that this leg sees as `spot`."""

@@ -39,9 +39,10 @@ class Book(eqx.Module):
         groups: dict[Any, list[Holding]] = {}
         market, steps = problem.market, problem.schedule.steps
         first = opening_state(market, problem.schedule)
-        for index, (leg, expiry) in enumerate(zip(problem.book, problem.expiries, strict=True)):
+        expiries = problem.expiries
+        for index in problem.marking_order:
             with under(f"book.{index}"):
-                holding = holding_of(leg, expiry, problem, first, sample)
+                holding = holding_of(problem.book[index], expiries[index], problem, first, sample)
             groups.setdefault(likeness(holding) or index, []).append(holding)
         singles = tuple(one for group in groups.values() if len(group) < 3 for one in group)
         stacks = tuple(Stack.of(group) for group in groups.values() if len(group) >= 3)

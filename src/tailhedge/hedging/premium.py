@@ -1,6 +1,8 @@
 """The fair value of a book, which is the premium at which it is dealt."""
 
 import dataclasses
+import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -13,11 +15,14 @@ from tailhedge.contracts.european import Vanilla
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
-from tailhedge.hedging.sampler import Sampler
+from tailhedge.hedging.sampler import Sampler, block_size
 from tailhedge.hedging.today import Today, opening_state
-from tailhedge.markets.base import State
+from tailhedge.markets.base import Market, State
+from tailhedge.markets.paths import Paths
 
 SIMULATED_PATHS = 2**17
+_MOST_STEPS = 2**25
+"""With no control variate there are up to 8 times the paths, with this many steps in all."""
 
 
 class Premium(NamedTuple):
@@ -50,14 +55,28 @@ def _fair_premium(problem: Problem, marker: Marker) -> Premium:
     neutral = market.risk_neutral()
     if neutral is None:
         return Premium(mark, 0.0, "marks", mark)
-    sampler = Sampler(neutral, problem.schedule, 0, problem.series)
-    blocks = (marker(sampler.block(Stream.PRICING, i)) for i in sampler.blocks_for(SIMULATED_PATHS))
+    blocks = map(marker, _pricing_paths(neutral, problem))
     book, hedge = np.concatenate([_hedged(marks) for marks in blocks], axis=1, dtype=np.float64)
-    # A costless hedge earns nothing on average, so it is a control variate.
-    slope = np.cov(book, hedge)[0, 1] / hedge.var() if hedge.any() else 0.0
+    # A costless hedge is a control variate only if it earns nothing on average. No sample can show
+    # that, so the market has to declare it, and a sample can then still refute it.
+    fair = neutral.martingale and abs(hedge.mean()) < 5 * hedge.std() / np.sqrt(len(hedge))
+    slope = np.cov(book, hedge)[0, 1] / hedge.var() if fair else 0.0
     shortfall = (slope * hedge - book) / marker.dates.growth[0]
     error = float(shortfall.std() / np.sqrt(len(shortfall)))
     return Premium(mark + float(shortfall.mean()), error, "simulation", mark)
+
+
+def _pricing_paths(neutral: Market, problem: Problem) -> Iterator[Paths]:
+    """Blocks of the size that training marks, so that nothing compiles again."""
+    schedule, size = problem.schedule, block_size(problem.schedule)
+    room = _MOST_STEPS // (SIMULATED_PATHS * schedule.steps)
+    times = 1 if neutral.martingale else min(max(room, 1), 8)
+    # A user's `simulate` may compile on every call, so more paths come from larger calls.
+    sampler = Sampler(neutral, schedule, 0, problem.series, paths=times * size)
+    for index in sampler.blocks_for(times * SIMULATED_PATHS):
+        drawn = jax.device_get(sampler.block(Stream.PRICING, index))
+        for first in range(0, sampler.size, size):
+            yield {name: series[first : first + size] for name, series in drawn.items()}
 
 
 def opening_exposure(problem: Problem, marker: Marker, *names: str) -> list[np.ndarray]:
@@ -68,15 +87,15 @@ def opening_exposure(problem: Problem, marker: Marker, *names: str) -> list[np.n
 
 
 def _by_formula(problem: Problem) -> float | None:
-    total = 0.0
+    values = []
     for leg, expiry in zip(problem.book, problem.expiries, strict=True):
         if not (isinstance(leg, Vanilla) and leg.plain):
             return None
         terms = leg.sign, leg.strike, expiry, problem.schedule, leg.asset
         if (price := problem.market.vanilla_price(*terms)) is None:
             return None
-        total -= leg.quantity * leg.multiplier * price
-    return total
+        values.append(leg.quantity * leg.multiplier * price)
+    return 0 - math.fsum(values)
 
 
 @compiled

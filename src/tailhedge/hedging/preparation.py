@@ -16,7 +16,7 @@ from tailhedge.hedging.holding import Holding
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.today import Today
 from tailhedge.markets.base import State
-from tailhedge.spec.part import is_builtin
+from tailhedge.spec.subclasses import overrides, simplified
 from tailhedge.valuation.greeks import Conditions
 from tailhedge.valuation.regression import Sample
 
@@ -24,7 +24,8 @@ from tailhedge.valuation.regression import Sample
 def holding_of(
     leg: Leg, expiry: int, problem: Problem, first: State, sample: Callable[[int], State]
 ) -> Holding:
-    market, dt = problem.market, problem.schedule.dt
+    # A subclass that changes nothing is stacked and compiled with the legs of its parent class.
+    leg, market, dt = simplified(leg), problem.market, problem.schedule.dt
     weights: Any = leg.underlying(market.assets)
     if np.count_nonzero(weights) == weights.sum() == 1:
         weights = int(weights.argmax())  # which spares it the correlations of every pair
@@ -56,7 +57,8 @@ def holding_of(
         check_traceable(leg, setting)
     valuer = leg.valuer(setting)
     # Of the package's own formulas, only those for a strike allow for a pull toward a level.
-    if valuer is None or (market.reverts and is_builtin(valuer) and not isinstance(valuer, Struck)):
+    allows_for_pull = isinstance(valuer, Struck) or overrides(valuer) & {"value", "greeks"}
+    if valuer is None or (market.reverts and not allows_for_pull):
         leg = valuer = Regressed.of(with_numbers(leg), setting)
     return with_numbers(Holding(leg, valuer, expiry, weights))
 

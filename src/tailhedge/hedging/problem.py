@@ -10,6 +10,7 @@ from tailhedge.contracts import Hedge, Leg, Spot
 from tailhedge.costs import Costs
 from tailhedge.errors import SpecError
 from tailhedge.hedging.frictions import Frictions
+from tailhedge.hedging.given_paths import check_level
 from tailhedge.limits import Limits
 from tailhedge.markets import Market
 from tailhedge.markets.paths import Paths, check_paths
@@ -29,6 +30,8 @@ class Problem(Part):
     hedges: Annotated[tuple[Hedge, ...], Field(max_length=64)] = ()
     """Default: the spot of each asset."""
     limits: Limits = eqx.field(default_factory=Limits)
+    sort_book: bool = eqx.field(default=True, kw_only=True)
+    """Legs are marked in a fixed order, so that the order of the list changes no result."""
 
     def check(self) -> None:
         steps, assets = self.schedule.steps, self.market.assets
@@ -65,14 +68,25 @@ class Problem(Part):
         return list(map(self.expiry, self.book))
 
     @property
+    def marking_order(self) -> list[int]:
+        """The legs' places in the book, in the order in which a policy sees their path state."""
+        places = range(len(self.book))
+        # A range names a leg by its place, and would move it in a sorted book.
+        ranged = any(key.startswith("book.") for key in getattr(self, "ranges", None) or ())
+        terms = [leg.sort_key for leg in self.book]
+        return sorted(places, key=terms.__getitem__) if self.sort_book and not ranged else [*places]
+
+    @property
     def series(self) -> tuple[str, ...]:
         """The arrays that a set of paths must hold."""
         extra = (name for hedge in self.hedges for name in hedge.series)
         return tuple(dict.fromkeys([*self.market.series, *extra]))
 
     def check_paths(self, paths: Any) -> Paths:
-        market = self.market
-        return check_paths(paths, self.series, self.schedule.steps, market.assets, market.positive)
+        market, schedule = self.market, self.schedule
+        checked = check_paths(paths, self.series, schedule.steps, market.assets, market.positive)
+        check_level(checked, market, schedule)
+        return checked
 
     @property
     def hedge_costs(self) -> list[Costs]:

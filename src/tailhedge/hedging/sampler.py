@@ -16,7 +16,7 @@ from tailhedge.markets import Market, StoredPaths
 from tailhedge.markets.overlays import Overlay, overlaid
 from tailhedge.markets.paths import Paths, check_paths
 from tailhedge.schedule import Schedule
-from tailhedge.spec.part import is_builtin
+from tailhedge.spec.subclasses import overrides
 
 
 def block_size(schedule: Schedule) -> int:
@@ -55,9 +55,9 @@ class Sampler:
         key, series = stream.key(self.seed, index), self.series or self.market.series
         if isinstance(self.market, StoredPaths):
             return self.market.block(stream, key, self.schedule, index, self.size)
-        if is_builtin(self.market):
+        if not overrides(self.market):
             return _simulate(self.market, key, self.schedule, self.size, series)
-        # A user's market runs as it is, so it may use NumPy.
+        # A user's code runs as it is, so it may use NumPy.
         paths = self.market.simulate(key, self.schedule, self.size)
         try:
             checked = check_paths(

@@ -9,7 +9,7 @@ from tailhedge.compute.streams import Stream
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.markets.base import Market, State, column
 from tailhedge.schedule import Schedule
-from tailhedge.spec.part import is_builtin
+from tailhedge.spec.subclasses import overrides
 from tailhedge.valuation.greeks import Conditions
 
 
@@ -72,7 +72,7 @@ class Today(NamedTuple):
 def opening_state(market: Market, schedule: Schedule) -> State:
     """The first date, as one path."""
     state = market.opening()
-    if not is_builtin(market):
+    if "simulate" in overrides(market):
         # A user's market need not declare where its paths start.
         paths = Sampler(market, schedule, seed=0).block(Stream.VALUATION, 0)
         state = {name: series[0, 0] for name, series in paths.items()}

@@ -20,11 +20,26 @@ from tailhedge.markets.paths import Paths
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Positive, Rate
 from tailhedge.spec.part import Part
+from tailhedge.spec.subclasses import builtin_base, is_outdated
 from tailhedge.valuation.greeks import Conditions
 
 State = Mapping[str, Any]
 """Each series on one date, with shape (paths,), or (assets, paths) for several assets.
 `marking_volatility` is also told `time`, the years since the start, and `dt`, those in a step."""
+
+_CLAIMS = {
+    "lognormal": (),
+    "martingale": (),
+    "prices_variance_swap": (),
+    "vanilla_price": ("transform", "expected_call"),
+    "option_pricer": ("transform", "expected_payoff"),
+}
+"""What a market says of its prices, each with the methods by which a subclass may say it anew."""
+_BESIDE_THE_LAW = {
+    *("marking_volatility", "features", "stressed", "check", "resolved", "tag", "to_table"),
+    *("transform", "expected_call", "expected_payoff", "marks_open_legs", "reverts", "displaced"),
+}
+"""A subclass that overrides only these has its parent's paths."""
 
 
 class OptionPricer(Protocol):
@@ -45,6 +60,8 @@ class Market(Part):
     risk-neutral expectation from there to the horizon."""
     lognormal: ClassVar[bool] = False
     """Whether Black-Scholes values at `marking_volatility` are true prices, and not proxies."""
+    martingale: ClassVar[bool] = False
+    """Whether holding an asset earns just the interest rate on average under `risk_neutral()`."""
     positive: ClassVar[bool] = True
     """Whether prices stay above zero."""
 
@@ -53,6 +70,15 @@ class Market(Part):
     """The interest rate, continuously compounded."""
     dividend: Rate = 0.0
     """The dividend yield, continuously compounded."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # What a parent says of its prices is not known to hold for other paths.
+        law = {*dir(builtin_base(cls))} - _BESIDE_THE_LAW - _CLAIMS.keys()
+        for claim, through in _CLAIMS.items():
+            changes = law | {"marking_volatility"} if claim == "lognormal" else law
+            if is_outdated(cls, {claim, *through}, by=changes):
+                setattr(cls, claim, vars(Market)[claim])
 
     @abc.abstractmethod
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
@@ -149,6 +175,8 @@ class Market(Part):
 
 class Equity(Market):
     """A price that can be bought and held, and that offers no edge unless given a `drift`."""
+
+    martingale: ClassVar[bool] = True
 
     drift: Rate | None = eqx.field(default=None, kw_only=True)
     """The expected growth rate of the price. Default: `rate - dividend`."""

@@ -13,7 +13,7 @@ from tailhedge.errors import SpecError
 from tailhedge.markets.base import Equity
 from tailhedge.markets.fields import Correlation, one_or_list
 from tailhedge.spec.fields import Positive, Rate
-from tailhedge.spec.part import is_builtin
+from tailhedge.spec.subclasses import builtin_base
 
 Correlations = Annotated[Any, one_or_list(Correlation | None, tuple[Correlation, ...])]
 
@@ -66,7 +66,7 @@ class Correlated(Equity):
         return jnp.matmul(jnp.linalg.cholesky(self.correlations()), shocks, precision="highest")
 
     def _lists(self) -> dict[str, tuple[Any, ...]]:
-        own = next(filter(is_builtin, type(self).__mro__))  # a user's further fields are theirs
+        own = builtin_base(self)  # a user's further fields are theirs
         keys = (f.name for f in dataclasses.fields(own) if f.name != "asset_correlation")
         return {key: value for key in keys if isinstance(value := getattr(self, key), tuple)}
 

@@ -32,6 +32,7 @@ class MeanReverting(Market):
     So the pull toward the level is in every price, and is no edge.
     """
 
+    martingale: ClassVar[bool] = True
     positive: ClassVar[bool] = False
 
     level: Amount = eqx.field(kw_only=True)

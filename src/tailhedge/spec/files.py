@@ -12,6 +12,7 @@ import tomli_w
 
 from tailhedge.errors import InputError
 from tailhedge.spec.overrides import override
+from tailhedge.spec.parsing import parse_toml
 from tailhedge.spec.part import Part
 
 MAX_SPEC_BYTES = 2**20
@@ -46,7 +47,7 @@ def read_table(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is over 1 MB, which is too large to be a spec")
     try:
         # UTF-8, or UTF-16 as PowerShell writes it. A wider guess misreads names and paths.
-        return tomllib.loads(raw.decode(json.detect_encoding(raw)))
+        return parse_toml(raw.decode(json.detect_encoding(raw)), str(path))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: a spec is TOML text; save it as UTF-8") from None

@@ -17,6 +17,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import core_schema
 
 from tailhedge.errors import SpecError
+from tailhedge.spec.parsing import check_size
+from tailhedge.spec.subclasses import builtin_base, is_builtin
 
 CUSTOM = "custom"
 """The tag under which a user's own object is recorded. Its code is never stored."""
@@ -25,12 +27,6 @@ CUSTOM = "custom"
 def runtime(default: Any = None) -> Any:
     """Declare a field that is not a spec key: learned weights, or a Python object."""
     return eqx.field(default=default, repr=False, metadata={"runtime": True})
-
-
-def is_builtin(thing: object) -> bool:
-    """Whether an object or class is tailhedge's own, and not a user's subclass."""
-    cls = thing if isinstance(thing, type) else type(thing)
-    return cls.__module__.startswith("tailhedge.")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -58,6 +54,8 @@ class Part(eqx.Module):
                 return
             if isinstance(value, np.generic | np.ndarray | jax.Array):
                 value = value.tolist()
+            if isinstance(value, int):
+                check_size(value, key)
             if isinstance(value, bool) and not takes_bool:
                 raise SpecError(key, f"true and false are not values of this key, got {value}")
             try:
@@ -154,7 +152,7 @@ def _descendants(cls: Any) -> Iterator[Any]:
 @functools.cache
 def _keys(cls: Any) -> dict[str, tuple[TypeAdapter[Any], bool]]:
     """A validator for each spec key. Fields that only a user's subclass declares are theirs."""
-    base: Any = next(filter(is_builtin, cls.__mro__))
+    base: Any = builtin_base(cls)
     hints = typing.get_type_hints(base, include_extras=True)
     fields = (field for field in dataclasses.fields(base) if not field.metadata.get("runtime"))
     return {field.name: _validator(hints[field.name]) for field in fields}

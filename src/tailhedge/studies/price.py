@@ -101,7 +101,7 @@ def _losses(fitted: Fit, progress: Progress) -> np.ndarray:
 
 def _no_book_losses(held: Fit, progress: Progress) -> np.ndarray:
     spec, policy = held.spec, held.policy
-    if eqx.tree_equal(spec.market.risk_neutral(), spec.market):
+    if spec.market.martingale and eqx.tree_equal(spec.market.risk_neutral(), spec.market):
         # With no edge to be had, trading only adds risk and cost.
         return np.zeros(spec.test_paths)
     if isinstance(policy, Shared):

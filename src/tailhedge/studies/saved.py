@@ -12,9 +12,11 @@ from tailhedge.hedging.policies import Rule, WhalleyWilmott
 from tailhedge.hedging.premium import Premium, dealt, opening_exposure
 from tailhedge.hedging.scoring import Totals
 from tailhedge.hedging.training import Checkpoint, History
+from tailhedge.markets import Historical
 from tailhedge.spec.files import to_toml
 from tailhedge.spec.part import check_same
 from tailhedge.studies.fit import Fit, blank_policy
+from tailhedge.studies.old_specs import upgraded
 from tailhedge.studies.spec import Spec
 
 KIND = "hedge"
@@ -38,7 +40,8 @@ def read(
 ) -> tuple[Fit, dict[str, Totals], dict[str, Any]]:
     """`own` holds the user's objects by top-level key, since a saved run never imports code."""
     folder = storage.SavedFolder(path, KIND, FORMAT)
-    spec, summary = read_spec(folder.toml("spec.toml"), own), folder.json("summary.json")
+    summary = folder.json("summary.json")
+    spec = read_spec(upgraded(folder.toml("spec.toml"), summary["versions"]), own)
     pnl = folder.arrays("pnl.safetensors")
     fit = restore(spec, summary, folder.arrays("weights.safetensors"))
     check_value(own, fit, summary["strategies"]["none"]["std"])
@@ -48,6 +51,10 @@ def read(
 def read_spec(table: Mapping[str, Any], own: Mapping[str, Any]) -> Spec:
     """The resolved spec that was saved as `table`."""
     spec = Spec.from_table({**table, **own})
+    if isinstance(spec.market, Historical) and "fair" not in table["market"]:
+        # Saved before that key existed, and so trained with options at the volatility series.
+        table = {**table, "market": table["market"] | {"fair": False}}
+        spec = spec.replace(market=spec.market.replace(fair=False))
     spec = spec.replace(policy=spec.policy.resolved(spec)).with_market_resolved()
     if own.keys() & {"training", "evaluation"}:
         spec = spec.resolved()

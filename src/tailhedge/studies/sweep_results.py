@@ -21,6 +21,7 @@ from tailhedge.spec.part import plain
 from tailhedge.studies import saved
 from tailhedge.studies.fit import Fit, fit
 from tailhedge.studies.intervals import Comparison, Difference, compare_risk
+from tailhedge.studies.old_specs import upgraded
 from tailhedge.studies.spec import Spec
 
 KIND = "sweep"
@@ -125,8 +126,9 @@ class Sweep:
         """Open a saved sweep. Hand over any objects of your own that it used: `market=...` as
         for a run, and `values` if they were among those swept."""
         files = storage.SavedFolder(folder, KIND, FORMAT)
-        base, summary = _base(files, own), files.json("summary.json")
-        key, rows = summary["key"], summary["rows"]
+        summary = files.json("summary.json")
+        key, rows, versions = summary["key"], summary["rows"], summary["versions"]
+        base = _base(files, versions, own)
         if values is not None and len(values) != len(rows):
             raise InputError(f"the sweep has {len(rows)} values, and {len(values)} were given")
         weights, swept = files.arrays("weights.safetensors"), key.partition(".")[0]
@@ -136,7 +138,7 @@ class Sweep:
             value, handed = row["value"] if values is None else values[index], dict(own)
             if values is not None or swept in own:
                 handed[swept] = getattr(varied(base, key, value), swept)
-            spec = saved.read_spec(files.toml(f"spec-{index}.toml"), handed)
+            spec = saved.read_spec(upgraded(files.toml(f"spec-{index}.toml"), versions), handed)
             point = _point(value, spec, row, record, storage.arrays_under(str(index), weights))
             saved.check_value(handed, point.fit, point.scores["none"].std)
             points.append(point)
@@ -155,8 +157,8 @@ def _record(point: Point) -> dict[str, Any]:
     return point.fit.summary() | {"seconds": point.fit.seconds, "margins": margins}
 
 
-def _base(files: storage.SavedFolder, own: Mapping[str, Any]) -> Spec:
-    table = files.toml("spec.toml")
+def _base(files: storage.SavedFolder, versions: Mapping[str, str], own: Mapping[str, Any]) -> Spec:
+    table = upgraded(files.toml("spec.toml"), versions)
     if table["market"]["model"] == "paths" and not table["market"].keys() & {"file", "digest"}:
         # The paths were arrays, which only a resolved spec can do without.
         table["market"] = files.toml("spec-0.toml")["market"]

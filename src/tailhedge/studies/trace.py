@@ -15,6 +15,7 @@ from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Delta, Policy, Rule, Shared, WhalleyWilmott
 from tailhedge.hedging.policies.base import position_unit
 from tailhedge.markets.paths import Paths
+from tailhedge.spec.subclasses import effective_class
 from tailhedge.studies.fit import Fit
 
 _NAMES = {"future": "futures", "variance_swap": "variance swaps", "call": "calls", "put": "puts"}
@@ -57,7 +58,7 @@ class Trace:
 
 def runs_in_numpy(policy: Policy) -> bool:
     """A study calls a policy too few times to repay compiling it, so these are not compiled."""
-    return type(policy) in (Shared, Rule, WhalleyWilmott, Delta)
+    return effective_class(policy) in (Shared, Rule, WhalleyWilmott, Delta)
 
 
 def trace(fit: Fit, strategy: str | Policy = "learned") -> Trace:
