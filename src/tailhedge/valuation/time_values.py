@@ -33,8 +33,13 @@ class Axis(NamedTuple):
         place = jnp.log(1 + jnp.maximum(value - self.low, 0) / self.scale) / self.spacing
         place = jnp.minimum(place, count - 1)
         first = jnp.clip(jnp.floor(place) - 1, 0, count - 4)
-        a, b, c, d = (place - first - node for node in range(4))
-        return first.astype(int), [-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6]
+        return first.astype(int), cubic_weights(place - first)
+
+
+def cubic_weights(place: Any) -> list[Any]:
+    """The weights of the nodes 0, 1, 2 and 3 in the value at `place` of a cubic through them."""
+    a, b, c, d = (place - node for node in range(4))
+    return [-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6]
 
 
 class TimeValueTable(eqx.Module):
