@@ -127,7 +127,7 @@ def test_a_spec_names_its_book_beside_itself(tmp_path):
     (tmp_path / "legs.csv").write_text(CLEAN.replace("multiplier", "x"))
     (tmp_path / "desk.toml").write_text('book = "legs.csv"\n[market]\nvolatility = 0.2\n')
     spec = th.load_desk_spec(tmp_path / "desk.toml", {"book.multiplier": 100})
-    assert spec.with_legs().book == BOOK
+    assert spec.read_legs() == BOOK
 
 
 @pytest.mark.parametrize(

@@ -187,15 +187,16 @@ def test_an_expired_future_settles_with_the_legs_and_then_stands_still(desk, set
     assert desk.replay().ok
 
 
-@pytest.mark.parametrize("price", [None, 60.0])
-def test_a_new_trade_counts_from_its_price(desk, tmp_path, price):
+@pytest.mark.parametrize("skew", [1, 1.2])
+def test_a_new_trade_counts_from_its_price(desk, tmp_path, skew):
+    price = None if skew == 1 else book(5000, 0.18, 0, [(ql.Option.Put, 4900, 1, 24, skew)])[0]
     desk.decide("2026-04-13", 5000, 0.18, 20)
     without = desk.copy(tmp_path).decide("2026-04-14", 5040, 0.19, 20)
     desk.add(
         [{"type": "put", "strike": 4900, "expiry": "2026-05-15", "quantity": 7, "price": price}]
     )
     decision = desk.decide("2026-04-14", 5040, 0.19, 20)
-    mark = book(5040, 0.19, 1, [(ql.Option.Put, 4900, 700, 24, 1)])[0]
+    mark = book(5040, 0.19, 1, [(ql.Option.Put, 4900, 700, 24, skew)])[0]
     gain = 0 if price is None else mark - 700 * price
     totals = {key: without.pnl[key] + gain for key in ("total", "day", "new_trades")}
     assert decision.pnl == pytest.approx(without.pnl | totals)
@@ -234,7 +235,7 @@ def test_a_roll_costs_two_trades_and_no_more(open_desk):
 
 
 @pytest.mark.parametrize(
-    ("spot", "volatility", "cause"), [(3000, 0.18, "spot"), (5000, 0.5, "volatility")]
+    ("spot", "volatility", "cause"), [(3800, 0.18, "spot"), (5000, 0.5, "volatility")]
 )
 def test_outside_the_trained_range_is_plain_delta(desk, spot, volatility, cause):
     decision = desk.decide("2026-04-13", spot, volatility, 0)

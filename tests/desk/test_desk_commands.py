@@ -70,6 +70,27 @@ def test_resume_asks_a_person_for_the_reason(run, monkeypatch, terminal, reason)
     assert th.Desk("d").log()["events"][-1]["reason"] == reason
 
 
+def test_ids_times_and_confirmation(run):
+    def answer(*arguments):
+        code, out, err = run(*arguments, "--json")
+        assert (code, err) == (0, "")
+        return json.loads(out)
+
+    answer("decide", "--time", "2026-04-13", *QUOTES, -30)
+    answer("decide", "--time", "2026-04-14", *QUOTES, 10)
+    fill = "fill", "--quantity=40", "--price=5024", "--id=7", "--time=2026-04-13T16:01"
+    add = "add", "--type=put", *SALE, "--price=100", "--id=8", "--spot=4990", "--underlying=spxw"
+    assert "dealt before entry 3" in run(*fill)[1]
+    assert answer(*fill).items() >= {"id": 4, "repeat": True, "position": 10}.items()
+    assert [answer(*add)["repeat"] for _ in "12"] == [False, True]
+    assert "a repeat of entry 5" in run(*add)[1]
+    assert "Book on SPX" in run("status")[1]
+    crash = "decide", "--time=2026-04-15", "--spot=2500", "--volatility=0.2", "--position=10"
+    assert "--confirm" in run(*crash)[2]
+    assert answer(*crash, "--confirm")["source"] == "fallback"
+    assert answer("log", "--last", "9" * 23)["decisions"][-1]["confirmed"] == ["spot"]
+
+
 def test_no_one_is_told_to_trade_an_expired_future(run):
     run("decide", "--time", "2026-06-17", *QUOTES, -60)
     assert run("decide", "--time", "2026-06-18", *QUOTES, -60)[1].startswith("NO TRADE")
@@ -83,7 +104,7 @@ def test_no_one_is_told_to_trade_an_expired_future(run):
         (("resume", "--reason", " "), "reason: say why"),
         (("add",), "either --file"),
         (("add", "--type", "call"), "strike: this key is required"),
-        (("add", "--type=put", *SALE, "--price=23000"), "23,000 is over its strike"),
+        (("add", "--type=put", *SALE, "--price=23000"), "no plausible volatility gives 23,000"),
         (("add", "--type=call", *SALE, "--price=23000"), "before the multiplier"),
         (("roll", "--expiry", "2026-05-15"), "after the present future's"),
         (("roll", "--expiry", "2026-09-19"), "XNYS is closed"),

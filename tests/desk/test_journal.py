@@ -5,12 +5,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
+import urllib.parse
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 import tailhedge as th
-from tailhedge.desk.journal import JournalError
+from tailhedge.desk.journal import Journal, JournalError
 
 TARGETS = [27, 34, -3, 0, -6]
 """Of the stored journal. It must never be remade: every later version has to open it."""
@@ -45,15 +46,95 @@ def test_a_journal_of_format_1_opens_replays_and_goes_on(old):
     assert old.replay().ok
 
 
+@pytest.fixture
+def rolled(stored, tmp_path):
+    """Release 0.2.0 wrote it, with two equal fills, a slip, an expiry and at last a roll."""
+    return th.Desk(shutil.copytree(stored.with_name("format-1-rolled"), tmp_path / "rolled"))
+
+
+def version(desk):
+    with contextlib.closing(sqlite3.connect(desk.folder / "journal.sqlite")) as connection:
+        return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_journal_keeps_its_format_until_it_is_written_to(rolled):
+    assert rolled.replay().ok
+    assert rolled.status()["pnl"] == pytest.approx(1_102_454.70685)
+    assert version(rolled) == 1
+    rolled.fill(1, 4930, id="first")
+    assert (version(rolled), rolled.replay().ok) == (2, True)
+
+
+def test_a_future_that_an_earlier_release_rolled_from_settles(rolled, tmp_path):
+    def total(desk, settlement):
+        decision = desk.decide("2026-06-22", 4900, 0.2, 0, settlements={"2026-06-18": settlement})
+        assert desk.replay().ok
+        return decision.pnl["total"]
+
+    # Six futures are short, and the put of that day is worthless at either price.
+    higher = total(rolled.copy(tmp_path / "copy"), 4950)
+    assert higher - total(rolled, 4850) == pytest.approx(-6 * 50 * 100)
+
+
+def test_a_late_fill_restates_no_more_of_an_old_journal_than_itself(rolled):
+    price = rolled.log()["decisions"][1]["price"]
+    result = rolled.fill(27, price + 1, time="2026-04-14T16:05")
+    assert result["pnl_change"] == pytest.approx(-27 * 50, rel=0.01)
+    assert rolled.replay().ok
+
+
+def test_a_journal_of_format_2_opens_replays_and_goes_on(stored, tmp_path):
+    desk = th.Desk(shutil.copytree(stored.with_name("format-2"), tmp_path / "desk"))
+    assert desk.status()["underlying"] == "SPX"
+    assert desk.fill(27, 5012.5, id="F-1", time="2026-04-13T16:05")["repeat"]
+    assert not desk.decide("2026-06-22", 4900, 0.2, 0).repeat
+    assert desk.replay().ok
+
+
+@pytest.mark.parametrize(
+    "path",
+    [PureWindowsPath(r"\\server\share\a desk\j"), PureWindowsPath(r"C:\ü#?%20\j"), Path("/a b/j")],
+)
+def test_any_path_reaches_sqlite_whole_and_is_synced_in_full(path, monkeypatch):
+    connect, uris = sqlite3.connect, []
+
+    def in_memory(name, **options):
+        uris.append(urllib.parse.urlsplit(name))
+        return connect(":memory:", **options)
+
+    monkeypatch.setattr(sqlite3, "connect", in_memory)
+    journal = Journal(Path())
+    journal.path = path
+    with journal._connected("rw") as connection:
+        assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)
+    (uri,) = uris
+    # SQLite refuses a URI that names a host.
+    assert (uri.netloc, urllib.parse.unquote(uri.path), uri.query) == ("", str(path), "mode=rw")
+
+
+def test_a_folder_may_have_any_name_and_needs_no_shared_memory(old, tmp_path):
+    copy = old.copy(tmp_path / "ü #1 100%")
+    copy.decide("2026-05-19", 5160, 0.2, 0)
+    with contextlib.closing(sqlite3.connect(copy.folder / "journal.sqlite")) as connection:
+        assert connection.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+
+
+def test_the_log_takes_any_number_of_last_entries(old):
+    assert old.log(10**23) == old.log()
+    with pytest.raises(th.InputError, match="last: should be a whole number"):
+        old.log(-1)
+
+
 def test_a_trade_that_the_first_release_journalled_is_marked_as_it_was(desk):
     put = {"type": "put", "strike": 4800, "expiry": "2026-06-18", "quantity": 30, "multiplier": 100}
-    desk._record("add", {"legs": [put]})
+    with desk._journal.transaction(write=True) as journal:
+        desk._append(journal, "add", {"legs": [put]})
     assert desk.status()["book"][-1]["volatility"] == 0.18
 
 
 def test_a_later_format_is_refused(old):
-    edit(old, "PRAGMA user_version = 2")
-    with pytest.raises(th.InputError, match=r"format 2.*upgrade"):
+    edit(old, "PRAGMA user_version = 3")
+    with pytest.raises(th.InputError, match=r"format 3.*upgrade"):
         th.Desk(old.folder)
 
 

@@ -7,7 +7,6 @@ import sqlite3
 import pytest
 
 import tailhedge as th
-from tailhedge.desk import training
 
 PUT = {"type": "put", "strike": 4900, "expiry": "2026-09-18", "quantity": 7}
 
@@ -68,7 +67,7 @@ def test_entries_go_newest_first_and_once(begun):
 
 
 def test_voiding_lifts_no_stop_and_widens_no_limit(begun):
-    slip = begun.decide("2026-04-14", 504, 0.18, 20)
+    slip = begun.decide("2026-04-14", 504, 0.18, 20, confirm=True)
     begun.void(begun.resume("In haste")["id"], "Resumed on a wrong P&L")
     assert begun.void(slip.id, "A digit is missing")["stopped_by"] == ["stop_loss", "daily_loss"]
     decision = begun.decide("2026-04-14", 5040, 0.18, 20)
@@ -79,7 +78,9 @@ def test_voiding_lifts_no_stop_and_widens_no_limit(begun):
 
 def test_a_refit_is_not_recorded_for_a_book_that_was_voided_meanwhile(begun, trained, monkeypatch):
     added = begun.add([PUT])["id"]
-    monkeypatch.setattr(training, "fit", lambda *_: begun.void(added, "Wrong") and trained)
+    monkeypatch.setattr(
+        "tailhedge.desk.desk.fit", lambda *_: begun.void(added, "Wrong") and trained
+    )
     with pytest.raises(th.InputError, match="voided during the refit"):
         begun.refit()
 

@@ -35,6 +35,12 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The desk's folder."
 Time = Annotated[
     str, _option("TIME", "Like 2025-01-21T15:45, in the exchange's zone. A date means its close.")
 ]
+Confirm = Annotated[
+    bool, typer.Option("--confirm", help="Accept a number that is refused as a likely slip.")
+]
+TradeId = Annotated[
+    str | None, _option("TEXT", "The trade's own id. A retry with it is booked once.", "--id")
+]
 _SHOWN = 40
 _NO_REASON = "none given"
 
@@ -47,15 +53,23 @@ def open_desk(
     book: Annotated[
         Path | None, typer.Option(help="A CSV or xlsx of legs, in place of the spec's.")
     ] = None,
+    underlying: Annotated[
+        str | None, _option("TICKER", "The desk's. It picks the rows of a book file.")
+    ] = None,
+    confirm: Confirm = False,
     settings: Set = None,
     device: Device = DeviceChoice.auto,
     json: Json = False,
 ) -> None:
     """Train and validate a policy for the book, and create the journal."""
 
-    overrides = {} if book is None else {"book": {"file": str(book.absolute())}}
+    overrides: dict[str, Any] = {} if book is None else {"book": {"file": str(book.absolute())}}
+    if underlying is not None:
+        overrides["underlying"] = underlying
     loaded = load_desk_spec(spec, overrides | parse_overrides(settings))
-    desk = _training(device, lambda progress: Desk.open(folder, loaded, time, progress))
+    desk = _training(
+        device, lambda progress: Desk.open(folder, loaded, time, progress, confirm=confirm)
+    )
     _show(desk.status(), views.opened, json)
 
 
@@ -74,6 +88,7 @@ def decide(
         list[str] | None, _option("DATE=X", "What an expiry settled on. Default: that day's spot.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Answer, and record nothing.")] = False,
+    confirm: Confirm = False,
     json: Json = False,
 ) -> None:
     """Say what to trade now, given the position actually held."""
@@ -86,6 +101,7 @@ def decide(
         leg_volatilities=leg_volatility,
         settlements=settlement,
         dry_run=dry_run,
+        confirm=confirm,
     )
     _show(decision.summary(), views.decision, json)
 
@@ -96,10 +112,19 @@ def fill(
     quantity: Annotated[str, _option("N", "Contracts bought; negative is sold.")],
     price: Annotated[str, _option("X", "The price dealt at.")],
     fees: Annotated[str | None, _option("X", "In all. Default: the spec's costs.")] = None,
+    id: TradeId = None,
+    time: Annotated[
+        str | None, _option("TIME", "When it was dealt. Default: since the last decision.")
+    ] = None,
+    expiry: Annotated[str | None, _option("DATE", "Of the future dealt in, around a roll.")] = None,
+    confirm: Confirm = False,
     json: Json = False,
 ) -> None:
     """Record a trade in the hedge at its actual price."""
-    _show(_desk(folder).fill(quantity, price, fees), views.filled, json)
+    result = _desk(folder).fill(
+        quantity, price, fees, id=id, time=time, expiry=expiry, confirm=confirm
+    )
+    _show(result, views.filled, json)
 
 
 @app.command()
@@ -111,9 +136,21 @@ def add(
     expiry: Annotated[str | None, _option("DATE", "Like 2025-03-21.")] = None,
     quantity: Annotated[str | None, _option("N", "Negative is sold.")] = None,
     multiplier: Annotated[float | None, _option("X", "Default: the book's.")] = None,
-    price: Annotated[str | None, _option("X", "Dealt at. Default: its next mark.")] = None,
-    volatility: Annotated[str | None, _option("V", "Default: as held, or the market's.")] = None,
+    price: Annotated[str | None, _option("X", "Dealt at. It sets the volatility.")] = None,
+    volatility: Annotated[
+        str | None, _option("V", "Default: from its price, as held, or the market's.")
+    ] = None,
     name: Annotated[str | None, _option("TEXT", "Default: its number in the book.")] = None,
+    underlying: Annotated[
+        str | None, _option("TICKER", "The leg's, or whose rows to read from the file.")
+    ] = None,
+    id: TradeId = None,
+    time: Annotated[
+        str | None, _option("TIME", "When it was dealt. Default: at the last decision.")
+    ] = None,
+    spot: Annotated[str | None, _option("X", "At that time. Default: the last known.")] = None,
+    market_volatility: Annotated[str | None, _option("V", "Likewise.")] = None,
+    confirm: Confirm = False,
     settings: Annotated[
         list[str] | None, _option("KEY=VALUE", "How to read the file, as in sheet=Legs.", "--set")
     ] = None,
@@ -127,12 +164,18 @@ def add(
     if bool(leg) == bool(file) or (settings and leg):
         raise InputError("give either --file, or --type, --strike, --expiry and --quantity")
     desk = _desk(folder)
-    size = {} if multiplier is None else {"multiplier": multiplier}
-    if file:
-        reading = {"file": file, **size, **parse_overrides(settings)}
-        _show(desk.add(BookFile.from_table(reading).read()), views.added, json)
-    else:
-        _show(desk.add([leg | size]), views.added, json)
+    shared = {"multiplier": multiplier, "underlying": underlying}
+    leg |= {key: value for key, value in shared.items() if value is not None}
+    reading = {"file": file, **leg, **parse_overrides(settings)}
+    result = desk.add(
+        BookFile.from_table(reading).read() if file else [leg],
+        id=id,
+        time=time,
+        spot=spot,
+        market_volatility=market_volatility,
+        confirm=confirm,
+    )
+    _show(result, views.added, json)
 
 
 @app.command()
@@ -145,10 +188,11 @@ def roll(
     position: Annotated[
         str | None, _option("N", "Contracts rolled. Default: the last target, or as filled.")
     ] = None,
+    confirm: Confirm = False,
     json: Json = False,
 ) -> None:
     """Move the hedge to a later future."""
-    _show(_desk(folder).roll(expiry, spread, position), views.rolled, json)
+    _show(_desk(folder).roll(expiry, spread, position, confirm=confirm), views.rolled, json)
 
 
 @app.command()

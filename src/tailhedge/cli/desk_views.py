@@ -7,7 +7,10 @@ from tailhedge.figures import money_format, percent, rounded
 
 Result = dict[str, Any]
 
-_LOGGED = "entry", "time", "quantity", "price", "expiry", "added", "triggers", "replaced", "reason"
+_LOGGED = (
+    *("entry", "trade_id", "time", "quantity", "price", "before", "expiry", "added"),
+    *("triggers", "replaced", "confirmed", "reason"),
+)
 _TRIGGERS = {
     "spot": "spot: days outside its range",
     "volatility": "volatility: days outside its range",
@@ -54,6 +57,8 @@ def decision(result: Result) -> None:
 def opened(result: Result) -> None:
     print(f"Opened at {result['time']} on {result['calendar']}.")
     _book(result)
+    if result["position"]:
+        print(f"The hedge held is {_units(result['position'])}, as the book file has it.")
     _policy(result)
 
 
@@ -100,15 +105,35 @@ def status(result: Result) -> None:
 
 
 def filled(result: Result) -> None:
+    if result["repeat"]:
+        _repeated(result)
+        return
     print(
         f"Recorded as entry {result['id']}. The position is {_units(result['position'])}; "
         f"slippage cost {result['slippage']:z,.2f}."
     )
+    if "before" in result:
+        print(
+            f"It was dealt before entry {result['before']}, and is booked there. The P&L as of the "
+            f"last decision changes by {result['pnl_change']:z,.2f}."
+        )
+        _stopped(result)
 
 
 def added(result: Result) -> None:
+    if result["repeat"]:
+        _repeated(result)
+        return
     names = ", ".join(map(_text, result["added"]))
     print(f"Added to the book: {names}. Decisions are plain delta until `desk refit`.")
+    volatilities = result["volatilities"]
+    shown = ", ".join(map(percent, volatilities[:10])) + ", ..." * (len(volatilities) > 10)
+    print(
+        f"Entry {result['id']}: at a spot of {_units(result['spot'])}, the volatility is {shown}."
+    )
+    if result["hedge_held"] is not None:
+        held = _units(result["hedge_held"])
+        print(f"The file holds {held} of the hedge: count it in the next decision's --position.")
 
 
 def rolled(result: Result) -> None:
@@ -128,8 +153,7 @@ def resumed(result: Result) -> None:
 def voided(result: Result) -> None:
     print(f"Entry {result['entry']} ({result['voided']}) is void. ", end="")
     print(f"The desk stands as of {result['time']}.")
-    if result["stopped_by"]:
-        print(f"It is stopped by {' and '.join(result['stopped_by'])} until `desk resume`.")
+    _stopped(result)
 
 
 def refitted(result: Result) -> None:
@@ -188,6 +212,15 @@ def rehearsed(result: Result) -> None:
     )
 
 
+def _repeated(result: Result) -> None:
+    print(f"This is a repeat of entry {result['id']}, so nothing more was booked.")
+
+
+def _stopped(result: Result) -> None:
+    if result["stopped_by"]:
+        print(f"The desk is stopped by {' and '.join(result['stopped_by'])} until `desk resume`.")
+
+
 def _book(result: Result) -> None:
     rows = [
         [_text(leg["name"]), leg["type"], _units(leg["strike"]), leg["expiry"]]
@@ -197,7 +230,7 @@ def _book(result: Result) -> None:
     ]
     header = ["leg", "type", "strike", "expiry", "quantity", "multiplier", "volatility"]
     if rows:
-        print_table("Book", header, rows)
+        print_table(" on ".join(filter(None, ("Book", result["underlying"]))), header, rows)
     else:
         print("Every leg has settled.")
     if result["future_expiry"]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tailhedge.costs import Costs
+from tailhedge.desk.inputs import tidy
 from tailhedge.desk.state import State
 from tailhedge.desk.terms import Terms
 from tailhedge.ledger import Account
@@ -27,3 +28,12 @@ def traded(
         terms.discount(clock),
         state["volatility"],
     )
+
+
+def booked(state: State, account: Account, further_cost: float = 0.0) -> State:
+    return {
+        **state,
+        "position": tidy(account.position.item(0)),
+        "hedge_pnl": account.pnl.item(0) - further_cost,
+        "costs": account.costs.item(0) + further_cost,
+    }

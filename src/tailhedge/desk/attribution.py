@@ -26,11 +26,12 @@ def greeks(terms: Terms, today: Marked) -> dict[str, float]:
 
 
 def split(
-    state: State, view: View, held: float, costs: float, new_trades: float
+    state: State, view: View, held: float, costs: float, new_trades: float, expiry: float
 ) -> dict[str, float]:
     """The P&L since the last decision, given the position held since then and the costs so far.
 
     The book is revalued in turn for time, spot and volatility, so the parts add up exactly.
+    `expiry` is what the hedge gained besides, through a future that has expired.
     """
     if not state["started"]:
         return dict.fromkeys(PARTS, 0.0)
@@ -38,8 +39,8 @@ def split(
     paid = (state["explained_costs"] - costs) / view.growth
     hedge = (held * view.gains / view.growth)[0]
     delta = state["book_delta"] * (view.spot[1] - view.spot[0]) + hedge[1] - hedge[0]
-    theta = later - state["pnl"] - paid - new_trades
-    amounts = delta, moved - later - delta, now - moved, theta, paid, new_trades
+    theta = later - state["pnl"] - paid - new_trades - expiry
+    amounts = delta + expiry, moved - later - delta, now - moved, theta, paid, new_trades
     return dict(zip(PARTS, map(own, amounts), strict=True))
 
 

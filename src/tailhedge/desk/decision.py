@@ -11,9 +11,10 @@ from tailhedge.desk import attribution, words
 from tailhedge.desk.accounts import account_of, traded
 from tailhedge.desk.inputs import tidy
 from tailhedge.desk.policy import Validated
+from tailhedge.desk.rolls import through_expiry
 from tailhedge.desk.state import Change, State, counted
 from tailhedge.desk.terms import Terms
-from tailhedge.desk.today import mark, own
+from tailhedge.desk.today import expiring_futures, mark, own
 from tailhedge.errors import SpecError
 from tailhedge.hedging import rollout
 from tailhedge.hedging.marks import Marks, View
@@ -43,23 +44,27 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     """`SpecError` if the inputs, though each is sound, do not fit the desk as it stands."""
     moment = dt.datetime.fromisoformat(inputs["time"])
     clock, day = terms.calendar.clock(moment), terms.calendar.day(moment)
-    _check_time(terms, state, moment, clock, day)
+    _check_time(terms, state, moment, day)
+    unhedged = _awaits_roll(terms, state, inputs, clock, day)
     position, new_day = inputs["position"], day != state["day"] or not state["started"]
     day_start = state["pnl"] if new_day else state["day_start"]
     watch = Watch(bool(state["stopped"]), state["loss_start"], day_start)
     today, carried = mark(terms, state, inputs, clock), _carried(terms, state, position, clock)
+    state, expiry_gain, settled = through_expiry(terms, state, inputs, carried, clock)
     account = _reconciled(terms, state, carried)
     if carried != position:
         account = account.accrue(today.marks.gains).trade_to(position, 0.0, Costs())
     legs = today.surviving(state["legs"])
     objections = live.objections(state["revision"], legs, inputs["volatility"])
     answer = _step(terms, live, objections, account, watch, today.marks)
+    if unhedged:  # There is no future to trade until the roll.
+        answer = answer._replace(whole=position, held=position, target=position)
 
     view, costs = answer.view, own(account.costs)
     pnl, greeks = own(view.pnl / view.growth), attribution.greeks(terms, today)
     if not math.isfinite(pnl + answer.target + sum(greeks.values())):
         raise SpecError("spot", "the book has no finite value at these quotes; check them")
-    parts = attribution.split(state, view, carried, costs, today.new_trades)
+    parts = attribution.split(state, view, carried, costs, today.new_trades, expiry_gain)
     if not new_day:
         parts = {name: amount + state["day_pnl"][name] for name, amount in parts.items()}
     stops = [key for key in terms.limits.reached(watch, pnl) if key not in state["stopped"]]
@@ -87,6 +92,8 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
         **state,
         "legs": legs,
         "arrivals": {},
+        "repriced": {},
+        "front": None,
         "basis": today.basis,
         "time": inputs["time"],
         "day": day,
@@ -99,7 +106,7 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
         "gamma": own(view.gamma),
         "position": position,
         "trade": outputs["trade"],
-        "expected": answer.target,
+        "expected": 0 if unhedged else answer.target,
         "cash": today.cash,
         "hedge_pnl": own(view.pnl - view.book_pnl),
         "costs": costs,
@@ -118,7 +125,7 @@ def decide(terms: Terms, live: Validated, state: State, inputs: dict[str, Any]) 
     stages, losses = (answer.whole, answer.held), terms.limits.losses(watch, pnl)
     return after, outputs | {
         "reasons": words.reasons(live, legs, inputs, outputs, stages, losses),
-        "notes": words.notes(terms, state, inputs, outputs, clock, day),
+        "notes": words.notes(terms, state, inputs, outputs, clock, day, settled),
     }
 
 
@@ -149,7 +156,7 @@ def _step(
     )
 
 
-def _check_time(terms: Terms, state: State, moment: dt.datetime, clock: float, day: str) -> None:
+def _check_time(terms: Terms, state: State, moment: dt.datetime, day: str) -> None:
     calendar, shown = terms.calendar, moment.isoformat()
     if state["started"] and moment < dt.datetime.fromisoformat(state["time"]):
         raise SpecError(
@@ -161,11 +168,21 @@ def _check_time(terms: Terms, state: State, moment: dt.datetime, clock: float, d
         raise SpecError("time", f"{shown} is before the desk was opened, on {state['day']}")
     if day > calendar.days[-1]:
         raise SpecError("time", f"{shown} is long after the book's last expiry; check the date")
+
+
+def _awaits_roll(
+    terms: Terms, state: State, inputs: dict[str, Any], clock: float, day: str
+) -> bool:
+    """Say whether the future has expired before the book. One decision may then settle it."""
     expiry, last = state["expiry"], max((leg["expiry"] for leg in state["legs"]), default="")
-    if terms.expired(expiry, clock) and clock < calendar.close(last):
+    if not terms.expired(expiry, clock) or clock >= terms.calendar.close(last):
+        return False
+    priced = day == expiry or expiry in inputs.get("settlements", ())
+    if not priced or expiry not in expiring_futures(terms, state, clock):
         raise SpecError(
             "time", f"the future expired on {expiry} and the book has not; `desk roll` it first"
         )
+    return True
 
 
 def _carried(terms: Terms, state: State, position: float, clock: float) -> float:

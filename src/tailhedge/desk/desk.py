@@ -2,23 +2,31 @@
 
 import dataclasses
 import datetime as dt
+import itertools
+import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from tailhedge.compute.progress import Progress, quiet
-from tailhedge.desk import inputs, log
+from tailhedge.desk import inputs, log, plausibility
+from tailhedge.desk.calendar import Calendar
 from tailhedge.desk.decision import decide
 from tailhedge.desk.events import opening
-from tailhedge.desk.journal import Journal, Transaction, plain
+from tailhedge.desk.holdings import hedge_held
+from tailhedge.desk.journal import Entry, Journal, Transaction, plain
 from tailhedge.desk.library import Library
+from tailhedge.desk.migrations import upgraded
 from tailhedge.desk.policy import Validated
 from tailhedge.desk.replay import Replay, replay
+from tailhedge.desk.restating import applied
 from tailhedge.desk.results import Decision
+from tailhedge.desk.retries import retried
 from tailhedge.desk.state import State
 from tailhedge.desk.status import status
 from tailhedge.desk.terms import Terms
+from tailhedge.desk.timing import placed, state_at
 from tailhedge.desk.triggers import triggers
 from tailhedge.desk.voiding import void
 from tailhedge.errors import InputError, SpecError
@@ -49,13 +57,21 @@ class Desk:
 
     @classmethod
     def open(
-        cls, folder: Folder, spec: DeskSpec | Folder, time: Any, progress: Progress = quiet
+        cls,
+        folder: Folder,
+        spec: DeskSpec | Folder,
+        time: Any,
+        progress: Progress = quiet,
+        *,
+        confirm: bool = False,
     ) -> Self:
-        """Train and validate a policy for a spec's book at a time, and create the journal."""
+        """Train and validate a policy for a spec's book at a time, and create the journal.
 
+        `confirm` accepts a book file whose strikes or holdings do not seem to fit the spec.
+        """
         journal = Journal(Path(folder))
         journal.check_free()
-        documents, given, terms, live = prepare(spec, time, progress)
+        documents, given, terms, live = prepare(spec, time, progress, confirm)
         with journal.creating() as new:
             given |= {name: new.store(document) for name, document in documents.items()}
             state = opening(terms, documents["spec"], given)
@@ -73,12 +89,13 @@ class Desk:
         leg_volatilities: Any = None,
         settlements: Any = None,
         dry_run: bool = False,
+        confirm: bool = False,
     ) -> Decision:
         """What to trade now, given the position held. It is on disk before it is returned.
 
         `leg_volatilities` maps legs' names to theirs, and `settlements` maps expiry dates to the
-        prices that their legs settle on. Unusable inputs are logged, and raise `Refused`.
-        A dry run logs nothing.
+        prices that legs and futures settle on. Unusable inputs are logged, and raise `Refused`. So
+        do those far from the last, unless `confirm` is set. A dry run logs nothing.
         """
         further = {
             "future_price": future_price,
@@ -89,7 +106,7 @@ class Desk:
         given |= {key: value for key, value in further.items() if value is not None}
         with self._journal.transaction(write=not dry_run) as journal:
             try:
-                return self._decide(journal, given, dry_run)
+                return self._decide(journal, given, dry_run, confirm)
             except SpecError as error:
                 reason = str(error)
             if not dry_run:
@@ -97,10 +114,13 @@ class Desk:
                 journal.append("refusal", texts, {"reason": reason})
         raise Refused(f"refused, and nothing is to be traded. {reason}")
 
-    def _decide(self, journal: Transaction, given: dict[str, Any], dry_run: bool) -> Decision:
+    def _decide(
+        self, journal: Transaction, given: dict[str, Any], dry_run: bool, confirm: bool
+    ) -> Decision:
         terms, live, state = self._current(journal)
         checked = inputs.decision_inputs(terms, given)
         if not dry_run and (earlier := journal.decision_at(checked["time"])):
+            earlier.inputs.pop("confirmed", None)
             if earlier.inputs == checked:
                 return Decision.of(earlier.id, checked, earlier.outputs, repeat=True)
             keys = {**checked, **earlier.inputs}
@@ -110,14 +130,35 @@ class Desk:
                 f"decision {earlier.id} was made at {checked['time']} with another {changed}; "
                 "give a later time, ask with --dry-run, or `desk void` it if it was a mistake",
             )
-        state, outputs = decide(terms, live, state, checked)
-        id = None if dry_run else journal.append("decision", checked, outputs, state)
+        after, outputs = decide(terms, live, state, checked)
+        fills = (x.inputs.get("time") for x in journal.since_decision() if x.kind == "fill")
+        doubts = itertools.chain(
+            plausibility.of_decision(terms, state, checked),
+            plausibility.of_fill_times(state, checked, filter(None, fills)),
+        )
+        checked |= plausibility.confirmed(doubts, confirm)
+        id = None if dry_run else journal.append("decision", checked, outputs, after)
         return Decision.of(id, checked, outputs)
 
-    def fill(self, quantity: Any, price: Any, fees: Any = None) -> dict[str, Any]:
-        """Record a trade in the hedge; negative is a sale. `fees` replace the spec's costs."""
-        terms = self._now()[0]
-        given = {
+    def fill(
+        self,
+        quantity: Any,
+        price: Any,
+        fees: Any = None,
+        *,
+        id: Any = None,
+        time: Any = None,
+        expiry: Any = None,
+        confirm: bool = False,
+    ) -> dict[str, Any]:
+        """Record a trade in the hedge; negative is a sale. `fees` replace the spec's costs.
+
+        A retry with the same `id` is booked once. A fill whose `time` is before the last decision
+        restates the P&L to what it would have been, had the fill been recorded then. Around a
+        roll, `expiry` says which future it was in.
+        """
+        terms = self.terms
+        given = inputs.trade_inputs(terms, id, time) | {
             "quantity": inputs.contracts("quantity", quantity, terms),
             "price": inputs.price("price", price),
         }
@@ -125,16 +166,33 @@ class Desk:
             raise SpecError("quantity", "should not be zero")
         if fees is not None:
             given["fees"] = inputs.number("fees", fees)
-        return self._record("fill", given)
+        if expiry is not None:
+            given["expiry"] = inputs.day("expiry", expiry)
+        with self._journal.transaction(write=True) as journal:
+            if earlier := retried(journal, "fill", given):
+                return _repeated(earlier)
+            terms, _, state = self._current(journal)
+            place, dealt_in = placed(terms, journal, state, given)
+            doubts = plausibility.of_fill(terms, dealt_in, given)
+            return self._append(journal, "fill", given | place, doubts, confirm) | {"repeat": False}
 
-    def add(self, legs: Iterable[DatedOption | Mapping[str, Any]]) -> dict[str, Any]:
+    def add(
+        self,
+        legs: Iterable[DatedOption | Mapping[str, Any]],
+        *,
+        id: Any = None,
+        time: Any = None,
+        spot: Any = None,
+        market_volatility: Any = None,
+        confirm: bool = False,
+    ) -> dict[str, Any]:
         """Add trades to the book. Decisions are then plain delta until a refit.
 
-        A mapping with no `multiplier` takes the book's, if all its legs have the same. A trade
-        with no `volatility`, in an option that the book holds, is marked as that option is.
+        A mapping with no `multiplier` takes the book's, if all its legs have the same. A trade's
+        `price` sets its volatility, at the `time`, `spot` and `market_volatility` at which it was
+        dealt; by default these are the last decision's. A retry with the same `id` is booked once.
         """
-
-        shared, spot, options = self.multiplier, self._now()[2]["spot"], []
+        terms, shared, options = self.terms, self.multiplier, []
         for index, leg in enumerate(legs):
             with under(f"legs.{index}"):
                 if isinstance(leg, Mapping):
@@ -143,24 +201,51 @@ class Desk:
                     leg = DatedOption.from_table({"multiplier": shared, **leg})
                 if not isinstance(leg, DatedOption):
                     raise SpecError("", "give a list of tailhedge.DatedOption, or of mappings")
-                inputs.check_premium(leg.type, leg.price, leg.strike, spot)
             options.append(leg)
-        given = {"legs": plain([leg.to_table() for leg in options]), "matched": True}
-        return self._record("add", given, max((x.expiry for x in options), default=None))
+        given = inputs.trade_inputs(terms, id, time)
+        given |= {"legs": plain([leg.to_table() for leg in options]), "matched": True}
+        if spot is not None:
+            given["spot"] = inputs.price("spot", spot)
+        if market_volatility is not None:
+            given["volatility"] = inputs.volatility("market_volatility", market_volatility)
+        held, strays = hedge_held(terms, legs, "legs")
+        calendar = options and terms.calendar.through(max(leg.expiry for leg in options))
+        with self._journal.transaction(write=True) as journal:
+            if earlier := retried(journal, "add", given):
+                return _repeated(earlier) | {"hedge_held": held}
+            underlying = self._current(journal)[2]["underlying"]
+            then = state_at(terms, journal, given.get("time"))
+            quotes = {key: given.get(key, then[key]) for key in ("time", "spot", "volatility")}
+            doubts = itertools.chain(
+                plausibility.of_quotes(terms, then, quotes),
+                plausibility.of_strikes("legs", given["legs"], quotes["spot"], underlying),
+                strays,
+            )
+            given |= {"quotes": quotes} | self._extended(journal, calendar or terms.calendar)
+            added = self._append(journal, "add", given, doubts, confirm)
+            return added | {"repeat": False, "hedge_held": held}
 
-    def roll(self, expiry: Any, spread: Any = None, position: Any = None) -> dict[str, Any]:
+    def roll(
+        self, expiry: Any, spread: Any = None, position: Any = None, *, confirm: bool = False
+    ) -> dict[str, Any]:
         """Move the hedge to a later future, paying costs on both trades.
 
         `spread` is the new future's price less the old one's; by default, the cost of carry.
-        `position` is the number rolled; by default, the last target or what fills left.
+        `position` is the number rolled; by default, the last target or what fills left. What was
+        not rolled by the old future's expiry settles with it.
         """
-        day = inputs.day("expiry", expiry)
+        day, terms = inputs.day("expiry", expiry), self.terms
         given: dict[str, Any] = {"expiry": day}
         if spread is not None:
             given["spread"] = inputs.number("spread", spread)
         if position is not None:
-            given["position"] = inputs.contracts("position", position, self._now()[0])
-        return self._record("roll", given, dt.date.fromisoformat(day))
+            given["position"] = inputs.contracts("position", position, terms)
+        calendar = terms.calendar.through(dt.date.fromisoformat(day))
+        with self._journal.transaction(write=True) as journal:
+            longer = dataclasses.replace(terms, calendar=calendar)
+            doubts = plausibility.of_roll(longer, self._current(journal)[2], given)
+            given |= self._extended(journal, calendar)
+            return self._append(journal, "roll", given, doubts, confirm)
 
     def resume(self, reason: str) -> dict[str, Any]:
         """Lift the stop that a loss limit set. With none set, nothing is recorded."""
@@ -263,24 +348,37 @@ class Desk:
             return self._current(journal)
 
     def _current(self, journal: Transaction) -> tuple[Terms, Validated, State]:
-        state, library = journal.state(), self._library
+        library = self._library
+        state = upgraded(library, journal, journal.last_id() + 1, journal.state())
         return library.terms(state, journal), library.policy(state["policy"], journal), state
 
-    def _record(
-        self, kind: str, given: dict[str, Any], until: dt.date | None = None
-    ) -> dict[str, Any]:
-        """`until` is an expiry that the calendar must reach."""
-        calendar = until and self.terms.calendar.through(until)  # slow, so not under the lock
-        with self._journal.transaction(write=True) as journal:
-            if calendar and len(calendar.days) > len(self._current(journal)[0].calendar.days):
-                given = given | {"calendar": journal.store(dataclasses.asdict(calendar))}
-            return self._append(journal, kind, given)
+    def _extended(self, journal: Transaction, calendar: Calendar) -> dict[str, str]:
+        """Store a calendar that is longer than the desk's. It is slow to make under the lock."""
+        longer = len(calendar.days) > len(self._current(journal)[0].calendar.days)
+        return {"calendar": journal.store(dataclasses.asdict(calendar))} if longer else {}
 
-    def _append(self, journal: Transaction, kind: str, given: dict[str, Any]) -> dict[str, Any]:
-        state, outputs = self._library.apply(kind, journal.state(), given, journal)
+    def _append(
+        self,
+        journal: Transaction,
+        kind: str,
+        given: dict[str, Any],
+        doubts: Iterable[tuple[str, str]] = (),
+        confirm: bool = False,
+    ) -> dict[str, Any]:
+        """The doubts come last, so that no one is asked to confirm what would still be refused."""
+        id, before = journal.last_id() + 1, self._current(journal)[2]
+        state, outputs = applied(self._library, journal, id, kind, before, given)
+        given = given | plausibility.confirmed(doubts, confirm)
         return {"id": journal.append(kind, given, outputs, state), **outputs}
 
     def _records(self, last: int | None) -> Iterator[dict[str, Any]]:
+        if last is not None and (not isinstance(last, numbers.Integral) or last < 1):
+            raise SpecError("last", "should be a whole number of entries, at least 1")
         with self._journal.transaction() as journal:
-            after, voided = 0 if last is None else journal.last_id() - last, journal.voided()
+            after = 0 if last is None else max(journal.last_id() - int(last), 0)
+            voided = journal.voided()
         return (log.record(entry, voided.get(entry.id)) for entry in self._journal.entries(after))
+
+
+def _repeated(earlier: Entry) -> dict[str, Any]:
+    return {"id": earlier.id, **earlier.outputs, "repeat": True}

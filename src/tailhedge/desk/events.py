@@ -4,14 +4,15 @@ import datetime as dt
 from typing import Any
 
 from tailhedge.costs import Costs
-from tailhedge.desk.accounts import account_of, traded
+from tailhedge.desk.accounts import account_of, booked, traded
 from tailhedge.desk.decision import decide
-from tailhedge.desk.inputs import near, skew, tidy
+from tailhedge.desk.inputs import near, skew
 from tailhedge.desk.policy import Validated
+from tailhedge.desk.premiums import Quotes, dealt_volatility
+from tailhedge.desk.rolls import roll
 from tailhedge.desk.state import CONTRACT, MAX_LEGS, PARTS, Change, Leg, State, counted
 from tailhedge.desk.terms import Terms
 from tailhedge.errors import InputError, SpecError
-from tailhedge.ledger import Account
 from tailhedge.limits import Watch
 from tailhedge.spec.part import under
 
@@ -24,14 +25,18 @@ def opening(terms: Terms, spec: dict[str, Any], inputs: Inputs) -> State:
     if expiry := spec["hedges"][0].get("expiry"):
         with under("hedges.0"):
             calendar.check_expiry(dt.date.fromisoformat(expiry), moment)
-    zeros = "strike life price book_delta delta gamma position trade expected cash hedge_pnl costs"
+    zeros = "strike life price book_delta delta gamma trade cash hedge_pnl costs"
     empty: Any = {
         **{
             key: inputs[key] for key in ("spec", "calendar", "policy", "time", "spot", "volatility")
         },
         **dict.fromkeys([*zeros.split(), "explained_costs", "pnl", "loss_start", "day_start"], 0.0),
         **{key: [] for key in ("legs", "names", "stopped", "errors")},
+        **dict.fromkeys(("position", "expected"), inputs.get("position", 0.0)),
+        "underlying": spec.get("underlying"),
         "arrivals": {},
+        "repriced": {},
+        "front": None,
         "revision": 0,
         "expiry": expiry,
         "basis": 1.0,
@@ -41,18 +46,25 @@ def opening(terms: Terms, spec: dict[str, Any], inputs: Inputs) -> State:
         "days_outside": {"spot": 0, "volatility": 0, "leg_volatility": 0},
         "counts": {},
     }
-    return _with_legs(terms, empty, spec["book"], "book")
+    return _with_legs(terms, empty, spec["book"], "book", empty)
 
 
 def add(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
-    after = _with_legs(terms, state, inputs["legs"], "legs")
+    """`quotes` is the market that the trades were dealt in. Entries of format 1 have none."""
+    tables, quotes = inputs["legs"], inputs.get("quotes", state)
+    after = _with_legs(terms, state, tables, "legs", quotes)
     if inputs.get("matched"):  # The first release marked every new leg apart, and replays so.
-        after["legs"] = _matched(after["legs"], inputs["legs"])
-    names = after["names"][len(state["names"]) :]
+        after["legs"] = _matched(after["legs"], tables)
+    if "quotes" in inputs:
+        after = _priced(terms, after, tables, quotes)
+    new = after["legs"][-len(tables) :]
+    names = [leg["name"] for leg in new]
     if state["started"]:
-        prices = {name: leg.get("price") for name, leg in zip(names, inputs["legs"], strict=True)}
+        prices = {name: leg.get("price") for name, leg in zip(names, tables, strict=True)}
         after["arrivals"] = state["arrivals"] | prices
-    return {**after, "revision": state["revision"] + 1}, {"added": names}
+    volatilities = [leg["skew"] * quotes["volatility"] for leg in new]
+    after["revision"] += 1
+    return after, {"added": names, "volatilities": volatilities, "spot": quotes["spot"]}
 
 
 def fill(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
@@ -65,37 +77,11 @@ def fill(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
     slippage = quantity * multiplier * (inputs["price"] - marked)
     fees = inputs.get("fees")
     account = traded(terms, state, account_of(state), quantity, None if fees is None else Costs())
-    after = _booked(
+    after = booked(
         state, account, (slippage + (fees or 0)) * terms.discount(terms.clock(state["time"]))
     )
     after["expected"] = after["position"]
     return after, {"position": after["position"], "slippage": slippage + 0.0}
-
-
-def roll(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
-    old, new, clock = state["expiry"], inputs["expiry"], terms.clock(state["time"])
-    if old is None:
-        raise InputError("this desk hedges with the underlying, so there is no future to roll")
-    if new <= old:
-        raise SpecError("expiry", f"should be after the present future's, {old}; got {new}")
-    terms.calendar.check_expiry(
-        dt.date.fromisoformat(new), dt.datetime.fromisoformat(state["time"])
-    )
-    if not state["started"]:
-        return {**state, "expiry": new}, {"expiry": new, "position": 0, "spread": None}
-    multiplier, position = terms.hedge.multiplier, inputs.get("position", state["expected"])
-    basis = state["basis"]
-    if terms.expired(old, clock):  # What was held has settled.
-        basis, position = 1.0, inputs.get("position", 0)
-    fair, last = state["spot"] * terms.carry(new, clock), state["price"] / multiplier
-    price = last + inputs["spread"] if "spread" in inputs else fair * basis
-    near("spread", price, fair, "the new future's cost-of-carry price")
-    account = traded(terms, state, account_of(state), position - state["position"])
-    account = traded(terms, state, account, -position)
-    rolled: State = {**state, "expiry": new, "price": price * multiplier, "basis": price / fair}
-    after = _booked(rolled, traded(terms, rolled, account, position))
-    after["expected"] = position
-    return after, {"expiry": new, "position": position, "spread": price - last}
 
 
 def resume(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
@@ -135,14 +121,17 @@ EVENTS = {
 }
 
 
-def _with_legs(terms: Terms, state: State, tables: list[Inputs], key: str) -> State:
-    names, legs = list(state["names"]), list(state["legs"])
-    moment, market = dt.datetime.fromisoformat(state["time"]), state["volatility"]
+def _with_legs(terms: Terms, state: State, tables: list[Inputs], key: str, quotes: Quotes) -> State:
+    names, legs, underlying = list(state["names"]), list(state["legs"]), state["underlying"]
+    moment = max(dt.datetime.fromisoformat(each["time"]) for each in (state, quotes))
+    market = quotes["volatility"]
     if not tables or len(legs) + len(tables) > MAX_LEGS:
         raise SpecError(key, f"give at least one leg; a desk holds up to {MAX_LEGS:,}")
     for index, table in enumerate(tables):
         name = table.get("name", str(len(names)))
         with under(f"{key}.{index}"):
+            underlying = underlying or table.get("underlying")
+            _check_contract(terms, table, underlying)
             terms.calendar.check_expiry(dt.date.fromisoformat(table["expiry"]), moment)
             if name in names:
                 raise SpecError("name", f"another leg is named {name!r}; give each its own")
@@ -151,7 +140,42 @@ def _with_legs(terms: Terms, state: State, tables: list[Inputs], key: str) -> St
         legs.append(Leg(name=name, **terms_of_leg, skew=ratio))  # type: ignore[typeddict-item]
         names.append(name)
     life = terms.calendar.close(max(leg["expiry"] for leg in legs)) - terms.clock(state["time"])
-    return {**state, "legs": legs, "names": names, "strike": legs[0]["strike"], "life": life}
+    book: State = {**state, "legs": legs, "names": names, "underlying": underlying}
+    return {**book, "strike": legs[0]["strike"], "life": life}
+
+
+def _check_contract(terms: Terms, table: Inputs, underlying: str | None) -> None:
+    if table.get("underlying", underlying) != underlying:
+        raise SpecError(
+            "underlying",
+            f"this leg is on {table['underlying']!r} and the desk on {underlying!r}; "
+            "each underlying needs a desk of its own",
+        )
+    # Exercise swaps the strike's interest for the dividend, and pays only if that can gain.
+    rate, dividend = terms.market.rate, terms.market.dividend
+    gained, lost = (dividend, rate) if table["type"] == "call" else (rate, dividend)
+    if table.get("exercise") == "american" and not gained <= 0 <= lost:
+        raise SpecError(
+            "exercise",
+            f"a desk marks European options, and this American {table['type']} may be exercised "
+            "early; keep it out of this desk's book",
+        )
+
+
+def _priced(terms: Terms, state: State, tables: list[Inputs], quotes: Quotes) -> State:
+    """Give the last legs, which are from `tables`, the volatilities that their prices imply."""
+    legs, repriced, market = list(state["legs"]), dict(state["repriced"]), quotes["volatility"]
+    for index, table in enumerate(tables):
+        if "price" not in table:
+            continue
+        leg = legs[row := index - len(tables)]
+        marked = leg["skew"] * market if "follows" in leg else None
+        with under(f"legs.{index}"):
+            ratio = dealt_volatility(terms, table, quotes, marked) / market
+        legs[row] = {**leg, "skew": ratio}
+        if marked:
+            repriced[leg.get("follows", "")] = ratio
+    return {**state, "legs": legs, "repriced": repriced}
 
 
 def _matched(legs: list[Leg], tables: list[Inputs]) -> list[Leg]:
@@ -165,12 +189,3 @@ def _matched(legs: list[Leg], tables: list[Inputs]) -> list[Leg]:
             leg = {**leg, "skew": leader["skew"], "follows": leader["name"]}
         matched.append(leg)
     return matched
-
-
-def _booked(state: State, account: Account, further_cost: float = 0.0) -> State:
-    return {
-        **state,
-        "position": tidy(account.position.item(0)),
-        "hedge_pnl": account.pnl.item(0) - further_cost,
-        "costs": account.costs.item(0) + further_cost,
-    }

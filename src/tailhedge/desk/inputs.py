@@ -1,6 +1,8 @@
 """Checking what a person or a feed hands to a desk."""
 
 import math
+import numbers
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +11,8 @@ from tailhedge.desk.terms import Terms
 from tailhedge.errors import SpecError
 
 MAX_TEXT = 2000
+MAX_VOLATILITY, MAX_SKEW = 5, 15
+_MAX_ID = 200
 
 
 def number(key: str, value: Any) -> float:
@@ -30,7 +34,7 @@ def price(key: str, value: Any) -> float:
 def volatility(key: str, value: Any) -> float:
     if str(value).rstrip().endswith("%"):
         raise SpecError(key, f"should be a fraction (0.20 for 20%), got {str(value)[:60]!r}")
-    if not 1e-4 <= (result := number(key, value)) < 5:
+    if not 1e-4 <= (result := number(key, value)) < MAX_VOLATILITY:
         raise SpecError(
             key, f"should be a fraction from 0.0001 to under 5 (0.20 for 20%), got {result:g}"
         )
@@ -58,16 +62,7 @@ def near(key: str, value: float, reference: float, what: str, factor: float = 1.
 
 
 def skew(key: str, volatility: float, market: float) -> float:
-    return near(key, volatility, market, "the market's volatility", factor=15) / market
-
-
-def check_premium(kind: str, price: float | None, strike: float, spot: float) -> None:
-    """Sold at a whole contract's price, a leg would show a gain that hid any loss from a limit."""
-    what, most = ("its strike", strike) if kind == "put" else ("the last spot", spot)
-    if price is not None and price > 1.25 * most:
-        raise SpecError(
-            "price", f"{price:,.12g} is over {what}, {most:,.12g}; give it before the multiplier"
-        )
+    return near(key, volatility, market, "the market's volatility", factor=MAX_SKEW) / market
 
 
 def day(key: str, value: Any) -> str:
@@ -81,6 +76,17 @@ def text(key: str, value: Any) -> str:
     if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_TEXT:
         raise SpecError(key, f"say why, in 1 to {MAX_TEXT:,} characters")
     return value.strip()
+
+
+def trade_inputs(terms: Terms, id: Any, time: Any) -> dict[str, Any]:
+    """Check the id and the time of a fill or an added trade, where they are given."""
+    inputs = {} if time is None else {"time": terms.calendar.moment(time).isoformat()}
+    if id is None:
+        return inputs
+    named = isinstance(id, str | numbers.Integral | uuid.UUID) and not isinstance(id, bool)
+    if not named or not 0 < len(name := str(id).strip()) <= _MAX_ID or not name.isprintable():
+        raise SpecError("id", f"should be a whole number or 1 to {_MAX_ID} printable characters")
+    return {"trade_id": name, **inputs}
 
 
 def decision_inputs(terms: Terms, given: Mapping[str, Any]) -> dict[str, Any]:

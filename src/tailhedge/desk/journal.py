@@ -4,7 +4,9 @@ import contextlib
 import datetime as dt
 import hashlib
 import json
+import os
 import sqlite3
+import urllib.parse
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +14,7 @@ from typing import Any, NamedTuple
 from tailhedge.errors import InputError, TailhedgeError
 
 NAME = "journal.sqlite"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"thdk")
 _WAIT = 60.0
 """Seconds to wait for another process's write."""
@@ -66,6 +68,35 @@ class Transaction:
             raise self._lost()
         return found[0]
 
+    def standing(self, before: int | None = None) -> Iterator[Entry]:
+        """Yield the earlier entries that have a state and are not void, newest first."""
+        before = before or self.last_id() + 1
+        while True:
+            entry = self.change_before(before)
+            before = min(entry.inputs["entry"], entry.id) if entry.kind == "void" else entry.id
+            if entry.kind != "void":
+                yield entry
+            if entry.kind == "open":
+                return
+
+    def since_decision(self, before: int | None = None) -> list[Entry]:
+        """List what stands from the newest entry back to the last decision, or to the opening."""
+        found = []
+        for entry in self.standing(before):
+            found.append(entry)
+            if entry.kind == "decision":
+                break
+        return found
+
+    def trades(self, key: str, value: str) -> list[Entry]:
+        """List the fills and added trades that stand, and have this value among their inputs."""
+        query = " WHERE kind IN ('fill', 'add') AND json_extract(inputs, ?) = ?"
+        found, voided = (
+            self._entries(_ENTRY.format("NULL") + query, f"$.{key}", value),
+            self.voided(),
+        )
+        return [entry for entry in found if entry.id not in voided]
+
     def decision_at(self, time: str) -> Entry | None:
         """The one that stands, if any."""
         last = self._last_at(time)
@@ -91,6 +122,8 @@ class Transaction:
         decided = _instant(inputs["time"]) if kind == "decision" else None
         if decided and (last := self._last_at(inputs["time"])) and last.id in self.voided(last.id):
             decided += f" after {last.id}"  # The void one keeps its place in the unique index.
+        if self._run("PRAGMA user_version").fetchone()[0] < FORMAT:
+            self._run(f"PRAGMA user_version = {FORMAT}")  # An older release would misread this row.
         row = kind, now, decided, _json(inputs), _json(outputs), state and _json(state)
         return self._run("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
 
@@ -131,7 +164,11 @@ class Transaction:
 
 
 class Journal:
-    """Each transaction has a connection of its own, so threads and forks can share a journal."""
+    """Each transaction has a connection of its own, so threads and forks can share a journal.
+
+    SQLite's rollback journal is kept: a write-ahead log needs memory that all writers share, which
+    the machines on a network drive do not.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder.absolute() / NAME
@@ -191,12 +228,15 @@ class Journal:
 
     @contextlib.contextmanager
     def _connected(self, mode: str, lock: str | None = "DEFERRED") -> Generator[sqlite3.Connection]:
-        uri = f"{self.path.as_uri()}?mode={mode}"
+        # With its separators escaped too, a Windows share's server is not read as the URI's host.
+        uri = f"file:{urllib.parse.quote(os.fsencode(self.path), safe='')}?mode={mode}"
         try:
             connection = sqlite3.connect(uri, timeout=_WAIT, uri=True, isolation_level=None)
             with contextlib.closing(connection):  # Closing undoes whatever was not committed.
                 connection.execute("PRAGMA trusted_schema = OFF")
                 connection.execute("PRAGMA synchronous = EXTRA")
+                # On macOS, a plain fsync leaves the data in the drive's cache.
+                connection.execute("PRAGMA fullfsync = ON")
                 if lock:
                     connection.execute(f"BEGIN {lock}")
                 yield connection

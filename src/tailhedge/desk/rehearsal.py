@@ -68,7 +68,9 @@ def rehearse(
         copy = desk.copy(scratch)
         for _, session, spot, volatility in days:
             _roll_if_due(copy, session)
-            decisions.append(copy.decide(session, spot, volatility, held))
+            # A crash in the file is no slip, but a first price at another level is another asset.
+            real = bool(decisions) or like is not None
+            decisions.append(copy.decide(session, spot, volatility, held, confirm=real))
             held = decisions[-1].target
             progress("Rehearsing", len(decisions) / len(days))
         if out is not None:

@@ -8,6 +8,8 @@ from typing import Any
 from tailhedge.desk.events import opening
 from tailhedge.desk.journal import Damaged, Entry, Journal
 from tailhedge.desk.library import Library
+from tailhedge.desk.migrations import upgraded
+from tailhedge.desk.restating import applied
 from tailhedge.desk.voiding import void
 
 RELATIVE, ABSOLUTE = 1e-9, 1e-5
@@ -67,7 +69,9 @@ def _check(journal: Journal, library: Library, before: Any, entry: Entry) -> lis
             with journal.transaction() as earlier:
                 state, outputs = void(earlier, entry.id, before, inputs)
         else:
-            state, outputs = library.apply(entry.kind, before, inputs)
+            with journal.transaction() as earlier:
+                before = upgraded(library, earlier, entry.id, before, entry.state)
+                state, outputs = applied(library, earlier, entry.id, entry.kind, before, inputs)
         library.policy(state["policy"])
     except Damaged as error:
         return [str(error)]

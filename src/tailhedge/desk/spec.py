@@ -3,14 +3,14 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import equinox as eqx
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from tailhedge.costs import Costs
 from tailhedge.desk.journal import plain
-from tailhedge.desk.legs import BookFile, DatedOption, Instrument
+from tailhedge.desk.legs import BookFile, DatedOption, Instrument, Underlying
 from tailhedge.desk.state import MAX_LEGS
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Shared
@@ -100,6 +100,8 @@ class DeskSpec(Part):
     desk: Settings = eqx.field(default_factory=Settings)
     seed: Seed = 0
     name: str = ""
+    underlying: Underlying | None = None
+    """Its ticker. Default: that of the first leg that names one."""
 
     def check(self) -> None:
         if len(self.hedges) != 1:
@@ -115,9 +117,11 @@ class DeskSpec(Part):
             key = "training.optimiser" if is_builtin(self.risk) else "risk"
             raise SpecError(key, "a refit could not load an object of your own from the journal")
 
-    def with_legs(self) -> Self:
-        """With any book file read."""
-        return self.replace(book=self.book.read()) if isinstance(self.book, BookFile) else self
+    def read_legs(self) -> tuple[DatedOption, ...]:
+        """Give the legs. Of a book file, they are those on the desk's underlying."""
+        if not isinstance(book := self.book, BookFile):
+            return book
+        return book.replace(underlying=book.underlying or self.underlying).read()
 
     def to_document(self) -> dict[str, Any]:
         """As the journal stores it. A refit reads the history again, perhaps from elsewhere."""

@@ -22,6 +22,19 @@ class Leg(TypedDict):
     """The name of an earlier leg in the same option, whose volatility it shares."""
 
 
+class Front(TypedDict):
+    """The future that was rolled from, as it stood before the roll."""
+
+    expiry: str
+    price: float
+    reported: float
+    """The position as last reported, plus any fills."""
+    held: float
+    """The position if the last decision was followed, or else as fills left it."""
+    rolled: float | None
+    """The number that was rolled, if the user gave it."""
+
+
 class State(TypedDict):
     """`cash`, `hedge_pnl` and both costs are discounted to the start of the calendar."""
 
@@ -30,12 +43,17 @@ class State(TypedDict):
     calendar: str
     policy: str
 
+    underlying: str | None
+    """Its ticker, once the spec or a leg has named it."""
     legs: list[Leg]
     """Those that have not settled."""
     names: list[str]
     """Of every leg that there has been."""
     arrivals: dict[str, float | None]
     """Legs added since the last decision, and the price of each if it was given."""
+    repriced: dict[str, float]
+    """The skew that such a price implies for an option already held, by the name of its first leg.
+    The next decision marks the option at it, so that the change counts as vega."""
     revision: int
     """How often legs have been added. A policy is for one revision."""
     strike: float
@@ -46,6 +64,8 @@ class State(TypedDict):
     """Of the future."""
     basis: float
     """The future's own price over its cost-of-carry price."""
+    front: Front | None
+    """It is set from a roll until the next decision, which may find that it has expired."""
 
     time: str
     """Of the last decision, or of the opening. So are the next three."""

@@ -19,6 +19,7 @@ def status(
     return {
         "format": FORMAT,
         "calendar": terms.calendar.name,
+        "underlying": state["underlying"],
         **{key: state[key] for key in ("time", "spot", "volatility", "pnl")},
         "position": state["expected"],
         "stopped": bool(state["stopped"]),

@@ -56,6 +56,13 @@ def settlement_price(terms: Terms, state: State, inputs: dict[str, Any], expiry:
     return state["spot"] if state["started"] and state["day"] == expiry < today else inputs["spot"]
 
 
+def expiring_futures(terms: Terms, state: State, clock: float) -> list[str]:
+    """List the expiries of the futures that have settled since the last decision."""
+    since, front = terms.clock(state["time"]), state["front"]
+    expiries = filter(None, (front and front["expiry"], state["expiry"]))
+    return [day for day in expiries if since < terms.calendar.close(day) <= clock]
+
+
 def mark(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> Marked:
     legs, expiries = state["legs"], marking.expiry_clocks(terms, state)
     alive, skews = expiries > clock, _skews(state, inputs)
@@ -71,7 +78,7 @@ def mark(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> Ma
     def step_of(expiry: Any) -> Any:
         return step + np.maximum(expiry - clock, 0) / _TICK
 
-    settlement = _settlement(terms, state, alive, inputs, quotes["spot"])
+    settlement = _settlement(terms, state, alive, inputs, quotes["spot"], clock)
     book = QuotedBook.of(legs, step_of(expiries), skews, settlement, itemised=True)
     date = marking.dates(terms, state, np.array(step), clock, expiries.max(initial=0), horizon=0)
     held = clock - terms.clock(state["time"])
@@ -103,17 +110,17 @@ def _skews(state: State, inputs: dict[str, Any]) -> np.ndarray:
     """A leg with no volatility of its own today keeps its ratio to the market's."""
     legs = state["legs"]
     skews = np.array([leg["skew"] for leg in legs], float)[:, None].repeat(3, axis=1)
-    if "leg_volatilities" not in inputs:
+    if "leg_volatilities" not in inputs and not state["repriced"]:
         return skews
     leaders = {leg["name"]: leg.get("follows", leg["name"]) for leg in legs}
     given = {}
-    for name, volatility in inputs["leg_volatilities"].items():
+    for name, volatility in inputs.get("leg_volatilities", {}).items():
         if name in leaders:
             given[name] = skew(f"leg_volatilities.{name}", volatility, inputs["volatility"])
         elif name not in state["names"]:  # A feed may go on quoting a leg that has settled.
             hint = suggest(name, list(leaders)[:50]) if legs else "all have settled"
             raise SpecError("leg_volatilities", f"the book has no live leg {name[:60]!r}; {hint}")
-    shared = {leaders[name]: ratio for name, ratio in given.items()}
+    shared = state["repriced"] | {leaders[name]: ratio for name, ratio in given.items()}
     for row, (name, leader) in enumerate(leaders.items()):
         skews[row, -1] = given.get(name, shared.get(leader, skews[row, -1]))
     return skews
@@ -124,7 +131,8 @@ def _basis(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> 
     expiry = state["expiry"] or ""
     if state["started"] and terms.expired(state["expiry"], terms.clock(state["time"])):
         return state["price"] / terms.hedge.multiplier / inputs["spot"]
-    if "future_price" not in inputs:
+    outlived = any(leg["expiry"] > expiry for leg in state["legs"])
+    if "future_price" not in inputs or (outlived and expiry in inputs.get("settlements", ())):
         if terms.expired(state["expiry"], clock):
             return settlement_price(terms, state, inputs, expiry) / inputs["spot"]
         return state["basis"]
@@ -135,12 +143,17 @@ def _basis(terms: Terms, state: State, inputs: dict[str, Any], clock: float) -> 
 
 
 def _settlement(
-    terms: Terms, state: State, alive: np.ndarray, inputs: dict[str, Any], spots: np.ndarray
+    terms: Terms,
+    state: State,
+    alive: np.ndarray,
+    inputs: dict[str, Any],
+    spots: np.ndarray,
+    clock: float,
 ) -> np.ndarray | None:
     due = {row: state["legs"][row]["expiry"] for row in np.flatnonzero(~alive)}
     for day, price in inputs.get("settlements", {}).items():
-        if day not in due.values():
-            raise SpecError("settlements", f"no leg that expires on {day} settles at this time")
+        if day not in (*due.values(), *expiring_futures(terms, state, clock)):
+            raise SpecError("settlements", f"no leg or future of {day} settles at this time")
         near("settlements", price, inputs["spot"], "today's spot", factor=2)
     if not due:
         return None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tailhedge.desk.journal import Entry, Transaction
+from tailhedge.desk.journal import Transaction
 from tailhedge.desk.state import Change, State
 from tailhedge.errors import SpecError
 
@@ -12,7 +12,7 @@ def void(journal: Transaction, id: int, state: State, inputs: dict[str, Any]) ->
 
     A stop outlives the decision that set it, so that only `resume` ever lifts one.
     """
-    last, wanted = _standing(journal, id), inputs["entry"]
+    last, wanted = next(journal.standing(id)), inputs["entry"]
     if last.kind == "open":
         raise SpecError("id", "only the opening stands, and that cannot be voided")
     if wanted != last.id:
@@ -25,9 +25,3 @@ def void(journal: Transaction, id: int, state: State, inputs: dict[str, Any]) ->
     stopped = list(dict.fromkeys([*before["stopped"], *state["stopped"]]))
     outputs = {"voided": last.kind, "time": before["time"], "stopped_by": stopped}
     return {**before, "stopped": stopped}, outputs
-
-
-def _standing(journal: Transaction, before: int) -> Entry:
-    while (entry := journal.change_before(before)).kind == "void":
-        before = min(entry.inputs["entry"], entry.id)
-    return entry

@@ -60,8 +60,12 @@ def notes(
     outputs: dict[str, Any],
     clock: float,
     day: str,
+    left: float,
 ) -> list[str]:
-    """What a person should know that did not change the answer. `state` is the one before."""
+    """What a person should know that did not change the answer.
+
+    `state` is the one before, and `left` the contracts that a roll left to expire.
+    """
     calendar, found = terms.calendar, []
     if calendar.session(day) is None:
         found.append(f"{calendar.name} is closed on {day}, so the clock stands at the last close.")
@@ -71,10 +75,21 @@ def notes(
             "`desk void` takes the decision back."
         )
     gone = terms.expired(state["expiry"], clock) and not inputs["position"]
-    if state["started"] and abs(inputs["position"] - state["expected"]) > 1e-9 and not gone:
+    front = state["front"] and state["front"]["expiry"]
+    rolled_off = front if terms.expired(front, clock) else None
+    if abs(inputs["position"] - state["expected"]) > 1e-9 and not gone:
+        differs = f"The position is {inputs['position']:,.12g} where {state['expected']:,.12g} was"
+        price = "the old future's settlement" if rolled_off else "the last decision's price"
+        if state["started"]:
+            found.append(f"{differs} expected. Any change with no fill is taken at {price}.")
+        elif state["expected"]:
+            found.append(f"{differs} held in the book file.")
+    if rolled_off and left:
+        given = rolled_off in inputs.get("settlements", ())
         found.append(
-            f"The position is {inputs['position']:,.12g} where {state['expected']:,.12g} was "
-            "expected. Any change with no fill is taken at the last decision's price."
+            f"{left:,.12g} contracts of the future of {rolled_off} were not rolled, and settled at "
+            f"{settlement_price(terms, state, inputs, rolled_off):,.12g}"
+            + ("." if given else ", a spot, as no settlement price was given.")
         )
     settled = {leg["expiry"] for leg in state["legs"] if leg["name"] in outputs["settled"]}
     for expiry in sorted(settled - set(inputs.get("settlements", ()))):
@@ -84,9 +99,12 @@ def notes(
             "was given."
         )
     if expiry := state["expiry"] or "":
-        left = calendar.close(expiry) - clock
-        if left <= 0 and inputs["position"]:
+        sessions = calendar.close(expiry) - clock
+        outlived = any(leg["expiry"] > expiry for leg in state["legs"])
+        if sessions <= 0 and inputs["position"]:
             found.append(f"The future expired on {expiry}: what is held settles with no trade.")
-        elif left <= _ROLL_NOTICE and any(leg["expiry"] > expiry for leg in state["legs"]):
+        if sessions <= 0 and outlived and len(outputs["settled"]) < len(state["legs"]):
+            found.append("The book is unhedged: `desk roll`, then decide again at a later time.")
+        elif 0 < sessions <= _ROLL_NOTICE and outlived:
             found.append(f"The future expires on {expiry}, before the book does; `desk roll` it.")
     return found
