@@ -156,5 +156,5 @@ def test_a_price_that_no_plausible_volatility_gives(begun, keys):
 
 def test_a_wild_volatility_can_be_stated_and_parity_keeps_the_markets(begun):
     wild = PUT | {"strike": 5000, "price": worth(0.9, strike=5000), "volatility": 0.9}
-    parity = PUT | {"strike": 7000, "price": worth(0.18, strike=7000) - 1}
+    parity = PUT | {"strike": 7000, "price": worth(0.18, strike=7000) - 20}
     assert begun.add([wild, parity])["volatilities"] == pytest.approx([0.9, 0.18])

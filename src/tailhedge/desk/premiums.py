@@ -16,8 +16,11 @@ _WING = 0.4
 """Total volatility may rise this much with log moneyness, since a far option still costs a tick."""
 _KNOWN = 1.5
 """A price may imply this many times a volatility that is stated or already marked."""
-_TICK, _STALE = 2e-5, 1e-3
-"""As shares of spot, a price may miss by a tick, and in the money by a spot that has just moved."""
+_TICK = 2e-5
+"""A price may miss by this share of spot."""
+_FORWARD = 5e-3
+"""In the money it may miss by this share, and as much again each year, as the desk's forward is
+made from a spot and rates that are never quite the market's."""
 
 
 class Quotes(TypedDict):
@@ -52,7 +55,7 @@ def dealt_volatility(
     prices = black_scholes(spots, leg["strike"], ends, years, **option).price
     least, most = prices.min(), prices.max()
     in_the_money = (moneyness > 0) == (leg["type"] == "put")
-    slack = spot * (_STALE if in_the_money else _TICK)
+    slack = max(spot, leg["strike"]) * _FORWARD * (1 + years) if in_the_money else spot * _TICK
     if not least - slack <= price <= most + slack:
         problem = (
             f"{price:,.12g} is far from the price at a volatility of {stated:.1%}"
