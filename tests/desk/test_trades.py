@@ -138,6 +138,12 @@ def test_a_price_marks_the_rest_of_its_option_too(begun):
     )
 
 
+def test_a_round_trip_with_one_price_leaves_no_greeks(begun, twin):
+    begun.add([PUT | {"price": worth(0.3)}, PUT | {"quantity": 100}])
+    closed, without = (desk.decide("2026-04-14", 4900, 0.2, 10).greeks for desk in (begun, twin))
+    assert closed == pytest.approx(without)
+
+
 @pytest.mark.parametrize(
     "keys",
     [

@@ -62,7 +62,8 @@ def add(terms: Terms, live: Validated, state: State, inputs: Inputs) -> Change:
     if state["started"]:
         prices = {name: leg.get("price") for name, leg in zip(names, tables, strict=True)}
         after["arrivals"] = state["arrivals"] | prices
-    volatilities = [leg["skew"] * quotes["volatility"] for leg in new]
+    skews = (after["repriced"].get(leg.get("follows", leg["name"]), leg["skew"]) for leg in new)
+    volatilities = [ratio * quotes["volatility"] for ratio in skews]
     after["revision"] += 1
     return after, {"added": names, "volatilities": volatilities, "spot": quotes["spot"]}
 
@@ -173,8 +174,7 @@ def _priced(terms: Terms, state: State, tables: list[Inputs], quotes: Quotes) ->
         with under(f"legs.{index}"):
             ratio = dealt_volatility(terms, table, quotes, marked) / market
         legs[row] = {**leg, "skew": ratio}
-        if marked:
-            repriced[leg.get("follows", "")] = ratio
+        repriced[leg.get("follows", leg["name"])] = ratio
     return {**state, "legs": legs, "repriced": repriced}
 
 

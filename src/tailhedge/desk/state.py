@@ -52,7 +52,7 @@ class State(TypedDict):
     arrivals: dict[str, float | None]
     """Legs added since the last decision, and the price of each if it was given."""
     repriced: dict[str, float]
-    """The skew that such a price implies for an option already held, by the name of its first leg.
+    """The skew that such a price implies for an option, by the name of its first leg.
     The next decision marks the option at it, so that the change counts as vega."""
     revision: int
     """How often legs have been added. A policy is for one revision."""
