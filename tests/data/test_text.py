@@ -56,12 +56,34 @@ def test_encodings(write, closes, encoding):
     assert closes(read_prices(write(text, encoding))) == CLOSES
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("cell", ["£{}", "{} €"])
-def test_accents_and_currencies(write, encoding, cell):
+@pytest.mark.parametrize(
+    ("cell", "encoding", "given"),
+    [("£{}", "utf-8", None), ("{} €", "cp1252", None), ("£{}", "cp1252", "cp1252")],
+)
+def test_currencies(write, cell, encoding, given):
     rows = "".join(f"2031-03-{n};1;{cell.format(n)}\n" for n in range(10, 30))
-    prices = read_prices(write("Date;Ouverture;Clôture\n" + rows, encoding))
+    prices = read_prices(write("Date;Open;Close\n" + rows, encoding), encoding=given)
     assert prices.frame["close"].tolist() == list(range(10, 30))
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Łódź", "cp1250"), ("Győr", "cp1250"), ("Zürich", "cp1252"), ("Москва", "cp1251")],
+)
+@pytest.mark.parametrize(
+    "text", ["Date,Close,{}\n2031-03-13,1,2\n", "Date,Close,Symbol\n2031-03-13,1,{}\n"]
+)
+def test_a_name_is_never_taken_from_a_guessed_code_page(write, text, word, encoding):
+    path = write(text.format(word), encoding)
+    with pytest.raises(InputError, match="encoding = "):
+        read_prices(path)
+    prices = read_prices(path, encoding=encoding)
+    assert word in (prices.symbol, *prices.other_columns)
+
+
+def test_a_known_column_name_confirms_the_code_page(write, closes):
+    prices = read_prices(write("Łódź\nData,Zamknięcie\n" + BODY, "cp1250"))
+    assert (closes(prices), prices.columns["close"]) == (CLOSES, "Zamknięcie")
 
 
 @pytest.mark.parametrize("rows", [1, 300])
@@ -123,7 +145,9 @@ def test_a_download_cut_short_loses_its_last_line(read, closes):
     ("name", "message"),
     [
         ("a.pkl", "not read"),
-        ("a.csv.gz", "Unpack"),
+        ("a.7z", "Unpack"),
+        ("a.csv.gz", "cannot be unpacked"),
+        ("a.zip", "cannot be unpacked"),
         ("a.xlsx", "as a workbook"),
         ("a.parquet", "as Parquet"),
         ("a.csv", "not text"),

@@ -1,11 +1,11 @@
 """CSV, TSV and other delimited text as a table."""
 
 import csv
-import math
+import io
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,23 +21,20 @@ from tailhedge.data.wording import option, quote
 from tailhedge.errors import InputError
 
 _SEPARATORS = [",", ";", "\t", "|"]
-# Rows of digits are too little to tell one legacy code page from another.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _MAX_LINE = 100_000
-_MOST_MESS = 0.2
 
 
 def read_delimited(
-    path: Path, known: Vocabulary, separator: str | None, encoding: str | None
+    path: str, data: bytes, known: Vocabulary, separator: str | None, encoding: str | None
 ) -> Table:
-    encoding = encoding or _encoding(path)
+    given, encoding = encoding, encoding or _encoding(path, data)
     try:
-        with path.open(encoding=encoding) as file:
+        with io.TextIOWrapper(io.BytesIO(data), encoding) as file:
             head = list(islice(iter(lambda: file.readline(_MAX_LINE), ""), HEAD_ROWS))
         if any(len(line) == _MAX_LINE for line in head):
             raise InputError(f"{path} is not a table: it has a line of {_MAX_LINE:,} characters.")
         head = [line.lstrip("\N{ZERO WIDTH NO-BREAK SPACE}") for line in head]
-        return _read(path, head, known, separator or _separator(head), encoding)
+        table = _read(path, data, head, known, separator or _separator(head), encoding)
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} cannot be read as {encoding} text. Set {option('encoding', 'NAME')}."
@@ -47,22 +44,23 @@ def read_delimited(
             f"{path} cannot be split into cells ({quote(error)}). "
             "Look for a quote that is never closed."
         ) from error
+    if given or encoding.lower().startswith("utf"):
+        return table
+    table = replace(table, encoding_guessed=True)
+    for name in table.header.names:
+        if not known(name):
+            table.require_certain(name)
+    return table
 
 
-def _encoding(path: Path) -> str:
-    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
-    # Rows of signs and digits look messy in any encoding, but valid UTF-8 is no accident, unless
-    # it has the zero bytes of UTF-16.
-    for each in matches:
-        if each.encoding == "utf_8" and b"\0" not in each.raw[:_MAX_LINE].rstrip(b"\0"):
-            return each.encoding
-    match = matches.best()
-    if match is None or not (match.chaos < _MOST_MESS or match.bom or match.encoding == "utf_8"):
+def _encoding(path: str, data: bytes) -> str:
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data))
+    if found["encoding"] is None:
         raise InputError(
             f"{path} is not text in a known encoding. Save it as CSV, Parquet or xlsx, "
             f"or set {option('encoding', 'NAME')}."
         )
-    return match.encoding
+    return found["encoding"]
 
 
 def _separator(head: list[str]) -> str:
@@ -76,7 +74,9 @@ def _separator(head: list[str]) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _read(path: Path, head: list[str], known: Vocabulary, separator: str, encoding: str) -> Table:
+def _read(
+    path: str, data: bytes, head: list[str], known: Vocabulary, separator: str, encoding: str
+) -> Table:
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
     for row in reader:
@@ -84,11 +84,11 @@ def _read(path: Path, head: list[str], known: Vocabulary, separator: str, encodi
         ends.append(reader.line_num)
     header, start = find_header(rows, known)
     width = len(header.names)
-    check_size(str(path), columns=width)
+    check_size(path, columns=width)
     if not width or start == len(rows):
-        return Table(str(path), header, [], np.empty(0, np.int64))
+        return Table(path, header, [], np.empty(0, np.int64))
 
-    columns, ragged = _split(path, encoding, separator, width, skip=ends[start])
+    columns, ragged = _split(data, encoding, separator, width, skip=ends[start])
     columns = _merge(columns, ragged)
     lines = _line_numbers(path, columns, separator, first=ends[start] + 1)
     for n, row in ragged.items():
@@ -102,11 +102,11 @@ def _read(path: Path, head: list[str], known: Vocabulary, separator: str, encodi
         columns[n] = tidy(columns[n])
     pa.default_memory_pool().release_unused()
     short = {int(lines[n]): len(row) for n, row in ragged.items() if len(row) < width}
-    return Table(str(path), header, columns, lines, "line", separator, short)
+    return Table(path, header, columns, lines, "line", separator, short)
 
 
 def _split(
-    path: Path, encoding: str, separator: str, width: int, skip: int
+    data: bytes, encoding: str, separator: str, width: int, skip: int
 ) -> tuple[list[Column], dict[int, Row]]:
     """The rows of the header's width as columns, and the other rows by their position."""
     ragged: dict[int, str] = {}
@@ -116,7 +116,7 @@ def _split(
         return "skip"
 
     names = [str(n) for n in range(width)]
-    with pa.OSFile(str(path)) as file:
+    with pa.BufferReader(data) as file:
         table = pyarrow.csv.read_csv(
             file,
             # Threads would cost the row numbers.
@@ -154,7 +154,7 @@ def _merge(columns: list[Column], ragged: dict[int, Row]) -> list[Column]:
 
 
 def _line_numbers(
-    path: Path, columns: list[Column], separator: str, first: int
+    path: str, columns: list[Column], separator: str, first: int
 ) -> NDArray[np.int64]:
     """Each row's first line, allowing for line breaks inside quotes."""
     breaks = np.zeros(len(columns[0]), np.int64)

@@ -1,6 +1,5 @@
 """Parquet files and pandas or Polars frames as tables."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,16 +15,15 @@ from tailhedge.data.wording import quote
 from tailhedge.errors import InputError
 
 
-def read_parquet(path: Path, known: Vocabulary) -> Table:
-
+def read_parquet(source: str, data: bytes, known: Vocabulary) -> Table:
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            check_size(str(path), rows=file.metadata.num_rows, columns=file.metadata.num_columns)
+        with pyarrow.parquet.ParquetFile(pa.BufferReader(data)) as file:
+            check_size(source, rows=file.metadata.num_rows, columns=file.metadata.num_columns)
             # By way of pandas, which restores the index and the column levels that it saved.
             frame = file.read(use_threads=False).to_pandas(types_mapper=pd.ArrowDtype)
     except pa.ArrowException as error:
-        raise InputError(f"{path} cannot be read as Parquet ({quote(error)}).") from error
-    return read_frame(frame, known, str(path))
+        raise InputError(f"{source} cannot be read as Parquet ({quote(error)}).") from error
+    return read_frame(frame, known, source)
 
 
 def read_frame(frame: Any, known: Vocabulary, source: str = "the frame") -> Table:

@@ -1,9 +1,10 @@
 """Any file or frame as a table."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
+from tailhedge.data.archives import COMPRESSED, unpack
 from tailhedge.data.delimited import read_delimited
 from tailhedge.data.frames import read_frame, read_parquet
 from tailhedge.data.header import Vocabulary
@@ -15,7 +16,9 @@ from tailhedge.errors import InputError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".parq", ".pq"}
-_ARCHIVES = {".zip", ".gz", ".bz2", ".xz", ".zst", ".7z"}
+_ARCHIVES = {".tar", ".tgz", ".7z", ".rar", *COMPRESSED}
+_LAYERS = 2
+"""A vendor's zip file may hold a compressed file."""
 _UNREAD = {".pkl", ".pickle", ".json", ".jsonl", ".npy", ".npz", ".h5", ".feather", ".html", ".pdf"}
 
 
@@ -50,18 +53,23 @@ def read_table(
 def _read_file(
     path: Path, known: Vocabulary, sheet: str | None, separator: str | None, encoding: str | None
 ) -> Table:
-    size, suffix = path.stat().st_size, path.suffix.lower()
+    source, size = str(path), path.stat().st_size
     if not path.is_file():
         raise InputError(f"{path} is not a regular file.")
-    if not size:
+    check_size(source, size=size)
+    name, data = PurePath(path), path.read_bytes()
+    for _ in range(_LAYERS):
+        if data and name.suffix.lower() in COMPRESSED:
+            name, data = unpack(source, name, data)
+    suffix = name.suffix.lower()
+    if not data:
         raise InputError(f"{path} is empty.")
-    check_size(str(path), size=size)
     if suffix in _ARCHIVES:
-        raise InputError(f"{path} is compressed. Unpack it first.")
+        raise InputError(f"{path} is an archive of a kind that is not read. Unpack it first.")
     if suffix in _UNREAD:
         raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, Parquet or xlsx.")
     if suffix in _WORKBOOKS:
-        return read_workbook(path, known, sheet)
+        return read_workbook(source, data, known, sheet)
     if suffix in _PARQUET:
-        return read_parquet(path, known)
-    return read_delimited(path, known, separator, encoding)
+        return read_parquet(source, data, known)
+    return read_delimited(source, data, known, separator, encoding)

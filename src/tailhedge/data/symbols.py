@@ -62,6 +62,8 @@ def _key(symbol: str) -> str:
 
 
 def _choose(table: Table, symbols: list[str], wanted: str | None) -> str:
+    for symbol in symbols:
+        table.require_certain(symbol)
     if wanted is None:
         if len(symbols) == 1:
             return symbols[0]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tailhedge.data.cells import Column
 from tailhedge.data.header import Header
-from tailhedge.data.wording import listing, quote
+from tailhedge.data.wording import listing, option, quote
 from tailhedge.errors import InputError
 
 
@@ -23,6 +23,7 @@ class Table:
     unit: str = "row"  # What `lines` counts: "line" in a text file.
     separator: str | None = None
     short_lines: dict[int, int] = field(default_factory=dict)  # Line number to its cell count.
+    encoding_guessed: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -53,7 +54,17 @@ class Table:
     def cell(self, row: int | np.integer, column: int) -> str:
         """A cell as a message shows it."""
         value = self.columns[column][int(row)].as_py()
-        return quote("" if value is None else value)
+        return quote("" if value is None else self.require_certain(str(value)))
+
+    def require_certain(self, text: str) -> str:
+        """Refuse text that rests on a guessed code page: £ in one is Ł in the next."""
+        if self.encoding_guessed and not text.isascii():
+            raise InputError(
+                f"{self.source} is not UTF-8, so {quote(text)} may not be what was written. Save "
+                f"it as UTF-8, or name its code page, such as {option('encoding', 'cp1252')} for "
+                "Western Europe or cp1250 for Central Europe."
+            )
+        return text
 
     def keep_rows(self, keep: NDArray[np.bool_]) -> Table:
         if keep.all():

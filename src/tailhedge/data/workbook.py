@@ -1,7 +1,7 @@
 """A sheet of an Excel or OpenDocument workbook as a table."""
 
+import io
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +21,12 @@ from tailhedge.data.wording import listing, option, quote
 from tailhedge.errors import InputError
 
 
-def read_workbook(path: Path, known: Vocabulary, sheet: str | None) -> Table:
+def read_workbook(path: str, data: bytes, known: Vocabulary, sheet: str | None) -> Table:
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                check_size(str(path), size=sum(part.file_size for part in archive.infolist()))
-        with CalamineWorkbook.from_path(path) as book:
+        if zipfile.is_zipfile(io.BytesIO(data)):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                check_size(path, size=sum(part.file_size for part in archive.infolist()))
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             chosen = _choose_sheet(path, book, sheet)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
@@ -42,7 +42,7 @@ def read_workbook(path: Path, known: Vocabulary, sheet: str | None) -> Table:
     return Table(source, header, columns, np.arange(len(rows)) + start + 1)
 
 
-def _choose_sheet(path: Path, book: CalamineWorkbook, name: str | None) -> CalamineSheet:
+def _choose_sheet(path: str, book: CalamineWorkbook, name: str | None) -> CalamineSheet:
     sheets = [meta for meta in book.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
     if name is not None:
         for meta in sheets:
