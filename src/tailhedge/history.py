@@ -11,12 +11,15 @@ from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import equinox as eqx
 from pydantic import BeforeValidator
 
 from tailhedge.errors import InputError, SpecError
 from tailhedge.spec.fields import Positive
 from tailhedge.spec.part import Part
 lazy from tailhedge.data import Prices, read_prices
+lazy from tailhedge.data.corrections import corrected, refusal, undeclared
+lazy from tailhedge.data.declarations import parse_bad_ticks, parse_real_moves, parse_splits
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -29,10 +32,15 @@ def _dated(value: Any) -> Any:
 
 
 Day = Annotated[datetime.date, BeforeValidator(_dated)]
+# These aliases are evaluated when first used, which keeps the readers' imports lazy.
+type Splits = Annotated[tuple[str, ...], BeforeValidator(parse_splits)]
+type RealMoves = Annotated[tuple[str, ...], BeforeValidator(parse_real_moves)]
+type BadTicks = Annotated[tuple[str, ...], BeforeValidator(parse_bad_ticks)]
 
 
 class History(Part):
-    """A price file and the span to use. The keys after `end` are options of `read_prices`."""
+    """A price file and the span to use. From `duplicates` to `encoding`, the keys are options of
+    `read_prices`."""
 
     prices: Path | None = None
     sample: Literal["sp500", "nasdaq", "vix"] | None = None
@@ -52,6 +60,13 @@ class History(Part):
     sheet: str | None = None
     separator: str | None = None
     encoding: str | None = None
+    # These are keywords only, so that a subclass's own keys keep their positions.
+    splits: Splits | None = eqx.field(default=None, kw_only=True)
+    """New shares to old, by the first day at the new price: `{ 2024-04-09 = "2:1" }`."""
+    real_moves: RealMoves | None = eqx.field(default=None, kw_only=True)
+    """The days or times of real moves that look like a split or a bad tick, or `"all"`."""
+    bad_ticks: BadTicks | None = eqx.field(default=None, kw_only=True)
+    """The days or times of bars to leave out."""
 
     def check(self) -> None:
         if self.prices and self.sample:
@@ -59,14 +74,22 @@ class History(Part):
         if self.start and self.end and self.start > self.end:
             raise SpecError("start", f"{self.start} is after the end, {self.end}")
 
-    def read(self, source: Any = None) -> Prices:
-        """The bars from `start` to `end`. A path, a frame or `Prices` stands in for the file."""
+    def read(self, source: Any = None, last: int | None = None) -> Prices:
+        """Read the bars from `start` to `end`, and refuse a likely split or bad tick among them.
 
+        A path, a frame or `Prices` stands in for the file. A caller that will use only the `last`
+        so many bars says so, and a suspect move before those is then let through.
+        """
         if source is None:
             source = self._own_source()
         if not isinstance(source, Prices):
             source = read_prices(source, **self.options_of(read_prices))
-        return self._within(source)
+        declared = self.splits or (), self.bad_ticks or (), self.real_moves or ()
+        bars = corrected(self._within(source), *declared)
+        first = bars.iso(bars.frame.index[-last:][0]) if last else ""
+        if suspects := [each for each in undeclared(bars) if each.times[-1] >= first]:
+            raise refusal(bars.source, suspects)
+        return bars
 
     def options_of(self, reader: Callable[..., Any]) -> dict[str, Any]:
         """Those of this table's keys that a reader takes."""

@@ -13,6 +13,8 @@ from tailhedge.cli.reading import with_reading_options
 from tailhedge.cli.terminal import print_json
 from tailhedge.figures import duration
 lazy from tailhedge.data import Prices, describe_moves, read_prices
+lazy from tailhedge.data.corrections import corrected, undeclared
+lazy from tailhedge.data.declarations import parse_bad_ticks, parse_real_moves, parse_splits
 
 _LISTED = 5
 
@@ -25,7 +27,12 @@ def inspect(
 ) -> None:
     """Show how a price file was read, and the distribution of its moves."""
 
-    prices = read_prices(file, **reading)
+    declared = (
+        parse_splits(reading.pop("splits", ())),
+        parse_bad_ticks(reading.pop("bad_ticks", ())),
+        parse_real_moves(reading.pop("real_moves", ())),
+    )
+    prices = corrected(read_prices(file, **reading), *declared)
     summary = _summarise(prices)
     if json:
         print_json(summary)
@@ -65,6 +72,7 @@ def _summarise(prices: Prices) -> dict[str, Any]:
             {"reason": rows.reason, "count": len(rows.lines), "lines": rows.lines[:_LISTED]}
             for rows in prices.dropped
         ],
+        "suspects": [asdict(each) | {"text": each.describe()} for each in undeclared(prices)],
         "notes": prices.notes,
         "moves": None if moves is None else asdict(moves),
     }
@@ -113,6 +121,9 @@ def _reading(summary: dict[str, Any]) -> Table:
     for dropped in summary["dropped"]:
         lines = ", ".join(map(str, dropped["lines"])) + (", ..." * (dropped["count"] > _LISTED))
         rows.append(("Dropped", f"{dropped['count']:,}: {dropped['reason']} (line {lines})"))
+    rows += [("Suspect", suspect["text"]) for suspect in summary["suspects"][:_LISTED]]
+    if (unlisted := len(summary["suspects"]) - _LISTED) > 0:
+        rows.append(("", f"and {unlisted:,} more, which --json lists"))
     rows += [("Note", note) for note in summary["notes"]]
     table = _table("How the file was read", "", "")
     for label, text in rows:

@@ -35,6 +35,9 @@ class Prices:
     utc: bool = False  # The index has no zone. This says whether it is known to be UTC.
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()
+    lone_adjusted: bool = False  # The only close in the source is an adjusted one.
+    splits: frozenset[str] = frozenset()  # The days of the splits that have been adjusted for.
+    real_moves: frozenset[str] = frozenset()  # The days or times of moves declared to be real.
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -59,6 +62,11 @@ class Prices:
     def price(self) -> pd.Series:
         """What returns are taken from: the adjusted close where there is one, else the close."""
         return self.frame["adj_close" if "adj_close" in self.columns else "close"]
+
+    @property
+    def adjusted(self) -> bool:
+        """Whether `price` is an adjusted close, and so may hold the dividends."""
+        return self.lone_adjusted or not self.price.equals(self.frame["close"])
 
     def iso(self, time: pd.Timestamp) -> str:
         """A bar's time in ISO form: only the date, unless the bars are intraday."""
@@ -91,6 +99,6 @@ class Prices:
                 )
             raise InputError(
                 f"{self.source}: {name} is {value:g} on {when}, and log returns need prices "
-                "above zero. Use a span that leaves it out."
+                f"above zero. Use a span that leaves it out, or drop it with bad_ticks = [{when}]."
             )
         return pd.Series(np.diff(np.log(price.to_numpy())), price.index[1:], name="log_return")

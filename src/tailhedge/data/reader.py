@@ -16,9 +16,11 @@ from tailhedge.data.rows import Rows, Values
 from tailhedge.data.sources import read_table
 from tailhedge.data.table import Table
 from tailhedge.data.times import parse_times
-from tailhedge.data.vocabulary import candidates, is_column_name
+from tailhedge.data.vocabulary import candidates, is_column_name, rank
 from tailhedge.data.wording import count, option, quote
 from tailhedge.errors import InputError
+
+_SMALLEST_FIXED_POINT = 1e6
 
 
 def read_prices(
@@ -86,6 +88,7 @@ def read_prices(
     rows, close = Rows(table), layout.roles["close"]
     rows.drop_undated(times, time, clock, close)
     values, notes = _read_values(table, layout, rows.kept, decimal)
+    notes += _scale_fixed_point(table, layout, values)
     rows.drop_short(layout, values)
     rows.drop(np.isnan(values[close]), "no close")
     if not rows.kept.any():
@@ -98,6 +101,7 @@ def read_prices(
     columns = {"time": " + ".join(table.name(n) for n in (time, clock) if n is not None)}
     columns |= {role: table.name(n) for role, n in layout.roles.items()}
     names = _frame_names(table, layout)
+    lone_adjusted = rank(table.name(close), "adj_close") is not None
     name, dropped = table.source, tuple(rows.dropped)
     # The cells outweigh the bars, so they go before the bars are copied into order.
     del table, rows
@@ -115,7 +119,7 @@ def read_prices(
             "The rows run newest first." if (steps < 0).all() else "The rows were out of order."
         )
     notes += _check_ranges(frame)
-    return Prices(frame, name, columns, chosen, utc, dropped, tuple(notes))
+    return Prices(frame, name, columns, chosen, utc, dropped, tuple(notes), lone_adjusted)
 
 
 def _read_values(
@@ -156,6 +160,23 @@ def _read_values(
             f"{table.cell(row, n)} on {table.unit} {table.lines[row]} is the first."
         )
     return values, notes
+
+
+def _scale_fixed_point(table: Table, layout: Layout, values: Values) -> list[str]:
+    """Databento writes prices as whole billionths, unless it is asked for decimals."""
+    names = [name.casefold() for name in table.names]
+    close = values[layout.roles["close"]]
+    close = close[~np.isnan(close)]
+    if not {"ts_event", "ts_recv"} & set(names) or not len(close):
+        return []
+    if (close % 1).any() or np.median(abs(close)) < _SMALLEST_FIXED_POINT:
+        return []
+    priced = {n for role, n in layout.roles.items() if role != "volume"}
+    priced |= {n for n in values if names[n] == "price" or "_px_" in names[n]}
+    for n in priced:
+        # The largest integer stands for no price.
+        values[n] = np.where(values[n] < np.iinfo(np.int64).max, values[n] / 1e9, np.nan)
+    return ["The prices are Databento's whole billionths, and were divided by 1e9."]
 
 
 def _frame_names(table: Table, layout: Layout) -> dict[int, str]:
