@@ -13,6 +13,7 @@ _WINDOW = 20
 """A move is measured against this many moves on either side of it."""
 _FEWEST = 5
 _CENT = 0.01
+_LONGEST_BREAK = np.timedelta64(21, "D")
 _STANDS_OUT = 6.0
 """No move within this many standard deviations is suspect."""
 _LONGEST_SPIKE = 5
@@ -59,16 +60,14 @@ class Suspect:
 
 def find_suspects(prices: Prices) -> list[Suspect]:
     """Return the likely splits and bad ticks, oldest first."""
-    positive = (prices.price > 0).to_numpy()
-    frame = prices.frame[positive]
-    price = frame[prices.price.name].to_numpy()
+    frame, price = prices.frame, prices.price.to_numpy()
+    if not (price > 0).all():
+        return []  # Such prices have no returns, and a refusal of their own.
     logs = np.log(price)
     moves = np.diff(logs)
     if len(moves) <= _FEWEST or abs(moves).max() < min(size for size, _ in _SPIKES):
         return []
     usual = _usual_moves(price, moves, frame.index)
-    # A price that is missing, or not above zero, has a refusal of its own.
-    usual[np.diff(np.flatnonzero(positive)) > 1] = np.inf
     found: list[Suspect] = []
     settled = 0
     for start in np.flatnonzero(abs(moves) > _STANDS_OUT * usual).tolist():
@@ -102,9 +101,11 @@ def _usual_moves(price: np.ndarray, moves: np.ndarray, times: pd.Index) -> np.nd
     steps = abs(np.diff(price))[moves != 0]
     tick = steps.min() if len(steps) > _FEWEST else min(steps.min(), _CENT)
     usual = np.maximum(usual, np.maximum(tick / price[:-1], 1e-5))
-    # A night or a missing month holds more than one bar's move. A weekend holds little more.
-    lengths = np.diff(times.to_numpy()).astype(float)
-    return usual * np.sqrt(np.maximum(lengths / np.median(lengths) / 5, 1))
+    # A night holds more than one bar's move, a weekend little more, and a missing month anything.
+    lengths = np.diff(times.to_numpy())
+    bars = lengths / np.median(lengths)
+    missing = (lengths > _LONGEST_BREAK) & (bars > 4)
+    return np.where(missing, np.inf, usual * np.sqrt(np.maximum(bars / 5, 1)))
 
 
 def _passes(pairs: list[tuple[float, float]], move: float, usual: float) -> bool:
