@@ -90,7 +90,7 @@ def test_a_workbook_and_a_frame(tmp_path):
         ("strike", "x", "no column for strike"),
         ("volatility", "position", "could each be the quantity"),
         ("put,", "future,", "line 3.*call or put"),
-        ("put,4800,2026-06-18", "stock,,", "line 3.*call or put"),
+        ("put,4800,2026-06-18", "swap,,", "line 3.*call or put"),
         ("4800", "", "line 3.*'strike' should be a number"),
         (",30,", ",,", "line 3.*'quantity' should be a number"),
         ("4800", "-4800", "line 3: strike"),

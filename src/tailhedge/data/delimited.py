@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from itertools import islice
 
@@ -25,16 +26,22 @@ _MAX_LINE = 100_000
 
 
 def read_delimited(
-    path: str, data: bytes, known: Vocabulary, separator: str | None, encoding: str | None
+    path: str,
+    data: bytes,
+    known: Vocabulary,
+    separator: str | None,
+    encoding: str | None,
+    section: re.Pattern[str] | None,
 ) -> Table:
     given, encoding = encoding, encoding or _encoding(path, data)
     try:
+        data, skipped = _section(data, encoding, section) if section else (data, 0)
         with io.TextIOWrapper(io.BytesIO(data), encoding) as file:
             head = list(islice(iter(lambda: file.readline(_MAX_LINE), ""), HEAD_ROWS))
         if any(len(line) == _MAX_LINE for line in head):
             raise InputError(f"{path} is not a table: it has a line of {_MAX_LINE:,} characters.")
         head = [line.lstrip("\N{ZERO WIDTH NO-BREAK SPACE}") for line in head]
-        table = _read(path, data, head, known, separator or _separator(head), encoding)
+        table = _read(path, data, head, known, separator or _separator(head), encoding, skipped)
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} cannot be read as {encoding} text. Set {option('encoding', 'NAME')}."
@@ -63,6 +70,16 @@ def _encoding(path: str, data: bytes) -> str:
     return found["encoding"]
 
 
+def _section(data: bytes, encoding: str, section: re.Pattern[str]) -> tuple[bytes, int]:
+    """Return the lines that match, in their places from the first on, and how many precede it."""
+    lines = list(io.TextIOWrapper(io.BytesIO(data), encoding))
+    first = next((n for n, line in enumerate(lines) if section.match(line)), None)
+    if first is None:
+        return data, 0
+    kept = (line if section.match(line) else "\n" for line in lines[first:])
+    return "".join(kept).encode(encoding), first
+
+
 def _separator(head: list[str]) -> str:
     lines = [line[:500].rstrip("\n").replace("\0", "") for line in head if line.strip()]
     # The header has no decimal commas to mislead, and the later lines are past any titles.
@@ -75,7 +92,13 @@ def _separator(head: list[str]) -> str:
 
 
 def _read(
-    path: str, data: bytes, head: list[str], known: Vocabulary, separator: str, encoding: str
+    path: str,
+    data: bytes,
+    head: list[str],
+    known: Vocabulary,
+    separator: str,
+    encoding: str,
+    skipped: int,
 ) -> Table:
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
@@ -90,7 +113,7 @@ def _read(
 
     columns, ragged = _split(data, encoding, separator, width, skip=ends[start])
     columns = _merge(columns, ragged)
-    lines = _line_numbers(path, columns, separator, first=ends[start] + 1)
+    lines = _line_numbers(path, columns, separator, first=skipped + ends[start] + 1)
     for n, row in ragged.items():
         if any(map(trim, row[width:])) and is_data(row):
             raise InputError(

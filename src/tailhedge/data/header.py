@@ -41,7 +41,12 @@ def find_header(rows: list[Row], known: Vocabulary) -> tuple[Header, int]:
 
     def merit(n: int) -> tuple[int, int, int]:
         row = rows[n]
-        return sum(map(known, row)) - sum(map(is_value, row)), sum(map(bool, row)), n
+        # Of equal headers the last is taken, unless an earlier one has values right under it.
+        heads_values = sum(map(known, row)) > 1 and any(
+            any(map(is_value, x)) for x in rows[n + 1 : n + 2]
+        )
+        place = 2 * len(rows) - n if heads_values else n
+        return sum(map(known, row)) - sum(map(is_value, row)), sum(map(bool, row)), place
 
     def could_name(row: Row) -> bool:
         names, values = sum(map(known, row)), sum(map(is_value, row))

@@ -1,6 +1,7 @@
 """Any file or frame as a table."""
 
 import os
+import re
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -29,8 +30,12 @@ def read_table(
     sheet: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
+    section: re.Pattern[str] | None = None,
 ) -> Table:
-    """Read a path or a frame. `known` recognises column names, which helps to find the header."""
+    """Read a path or a frame. `known` recognises column names, which helps to find the header.
+
+    If any lines of a text file match `section`, they alone are the table.
+    """
     if separator in ("tab", "\\t"):
         separator = "\t"
     if separator is not None and (
@@ -40,7 +45,7 @@ def read_table(
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         try:
-            table = _read_file(path, known, sheet, separator, encoding)
+            table = _read_file(path, known, sheet, separator, encoding, section)
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
     else:
@@ -51,7 +56,12 @@ def read_table(
 
 
 def _read_file(
-    path: Path, known: Vocabulary, sheet: str | None, separator: str | None, encoding: str | None
+    path: Path,
+    known: Vocabulary,
+    sheet: str | None,
+    separator: str | None,
+    encoding: str | None,
+    section: re.Pattern[str] | None,
 ) -> Table:
     source, size = str(path), path.stat().st_size
     if not path.is_file():
@@ -72,4 +82,4 @@ def _read_file(
         return read_workbook(source, data, known, sheet)
     if suffix in _PARQUET:
         return read_parquet(source, data, known)
-    return read_delimited(source, data, known, separator, encoding)
+    return read_delimited(source, data, known, separator, encoding, section)

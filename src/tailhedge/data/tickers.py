@@ -12,8 +12,17 @@ _SAME = {
     "XSPW": "XSP",
     "XSPAM": "XSP",
 }
+_TRACKED = {
+    **dict.fromkeys(["ES", "MES", "SPY", "XSP"], "SPX"),
+    **dict.fromkeys(["NQ", "MNQ", "QQQ", "XND"], "NDX"),
+    **dict.fromkeys(["RTY", "M2K", "IWM", "MRUT"], "RUT"),
+    **dict.fromkeys(["YM", "MYM", "DIA"], "DJX"),
+    **dict.fromkeys(["VX", "VXM"], "VIX"),
+}
+_CONTRACT = re.compile(r"(\w+?)[FGHJKMNQUVXZ]\d\d?")
 _DECORATION = re.compile(
-    r"^(?:[A-Z]+:|US\.)|\.(?:X|US)$|(?: [A-Z]{2})? (?:EQUITY|INDEX|COMDTY)$| US$|[_/-]USD[CT]?$"
+    r"^(?:[A-Z]+:|US\.)|:X[A-Z]{3}$|\.(?:X|US)$"
+    r"|(?: [A-Z]{2})? (?:EQUITY|INDEX|COMDTY)$| US$|[_/-]USD[CT]?$"
 )
 
 
@@ -22,3 +31,9 @@ def underlying_of(ticker: str) -> str:
     name = _DECORATION.sub("", " ".join(ticker.upper().split()))
     name = re.sub(r"[^\w&]", "", name) or name
     return _SAME.get(name, name)
+
+
+def tracked_index(name: str) -> str:
+    """Name what a future or a fund follows: ESM6, ES and SPY give SPX, and CLM6 gives CL."""
+    root = contract[1] if (contract := _CONTRACT.fullmatch(name)) else name
+    return _TRACKED.get(root, root)

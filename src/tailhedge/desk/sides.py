@@ -1,8 +1,10 @@
 """Which legs of a book file were sold. To miss that would turn a short book long."""
 
 from tailhedge.data.cells import is_text, words
+from tailhedge.data.numbers import parse_numbers
 from tailhedge.data.table import Table
-from tailhedge.data.wording import quote
+from tailhedge.data.wording import listing, quote
+from tailhedge.desk.book_columns import role_of, texts
 from tailhedge.errors import InputError
 
 _BOUGHT: str = "buy bought bot bto long b l kauf achat compra acquisto"
@@ -17,7 +19,43 @@ def side(cell: str) -> int | None:
     return signs.pop() if len(signs) == 1 else None
 
 
-def says_sides(table: Table, column: int, sided: bool) -> bool:
+def side_columns(table: Table) -> list[int]:
+    """Find the columns that say buy or sell, by their names or by their cells."""
+    roles = [role_of(name) for name in table.header.names]
+    sided = any(
+        role == "side" or (role == "quantity" and (parse_numbers(cells) < 0).any())
+        for role, cells in zip(roles, table.columns, strict=True)
+    )
+    return [
+        column
+        for column, role in enumerate(roles)
+        # "S" and "BOT" are tickers too.
+        if role == "side"
+        or (role not in ("underlying", "symbol") and _says_sides(table, column, sided))
+    ]
+
+
+def signed(table: Table, columns: list[int], quantities: list[float]) -> list[float]:
+    """Give each quantity the sign that its row's cells in `columns` say."""
+    if not columns:
+        return quantities
+    names, result = listing(map(table.name, columns)), []
+    rows = zip(quantities, *(texts(table, column) for column in columns), strict=True)
+    for row, (quantity, *cells) in enumerate(rows):
+        signs = {side(cell) for cell in cells if cell}
+        if signs == {1, -1}:
+            raise InputError(f"{table.where(row)}: {names} could each be the side. Keep one.")
+        if signs not in ({1}, {-1}):
+            raise InputError(
+                f"{table.where(row)}: {listing(cells)} in {names} should be buy or sell."
+            )
+        if signs == {1} and quantity < 0:
+            raise InputError(f"{table.where(row)}: it is bought, yet its quantity is negative.")
+        result.append(abs(quantity) if signs == {1} else -abs(quantity))
+    return result
+
+
+def _says_sides(table: Table, column: int, sided: bool) -> bool:
     """Whatever its name. Single letters could mean anything, so they count only if they would
     sell something in a book that is not `sided` already, by its signs or a column so named."""
     said = set(_cells(table, column)) - {""}
