@@ -4,6 +4,8 @@ import pytest
 from scipy.stats import norm
 
 import tailhedge as th
+from tailhedge.backtesting.listing import list_episodes
+from tailhedge.markets.timeline import Timeline
 
 EXPIRY, HALF_SPREAD = pd.Timestamp("2005-03-11"), 0.01
 
@@ -91,6 +93,70 @@ def test_a_day_with_no_quotes_is_marked_by_a_model_and_labelled(spread, chains, 
 def test_chains_that_cannot_price_the_book_are_refused(spread, chains, change, message):
     with pytest.raises(th.InputError, match=message):
         th.backtest(spread, chains=change(chains))
+
+
+def test_a_stale_spot_and_a_stale_quote_change_nothing(spread, chains, spots):
+    """The index closes before its options, and one call's quote is left over from earlier."""
+    late = chains["date"].isin(spots.index[[1, 3]])
+    struck = chains["strike"] == round(spots.iloc[0])
+    old = (chains["date"] == spots.index[2]) & struck & (chains["type"] == "call")
+    spoilt = chains.assign(spot=chains["spot"] * np.where(late, 1.01, 1))
+    spoilt.loc[old, ["bid", "ask"]] += 1.5
+    whole, found = (th.backtest(spread, chains=quotes) for quotes in (chains, spoilt))
+    assert found.episodes.marks["model"] > whole.episodes.marks["model"]
+    same = [0, 1, 3, 4, 5, 6]
+    assert found.results["delta"].pnl[same] == pytest.approx(
+        whole.results["delta"].pnl[same], abs=0.03
+    )
+
+
+def test_the_table_of_a_chain_names_its_columns_and_expiry(spread, chains, tmp_path):
+    chains.drop(columns="expiry").rename(columns={"bid": "geld"}).to_csv(tmp_path / "chains.csv")
+    table = {"prices": tmp_path / "chains.csv", "bid_column": "geld", "expiry": EXPIRY.date()}
+    named = th.backtest(spread.replace(history=spread.history.replace(chains=table)))
+    assert named.figures() == th.backtest(spread, chains=chains).figures()
+    assert th.load_backtest(named.save(tmp_path / "run")).spec.history.chains.bid_column == "geld"
+
+
+def listed(spec, chains):
+    line = Timeline.read(spec.history, 252)
+    return list_episodes(spec, line, th.read_chain(chains), line.day(0))
+
+
+@pytest.mark.parametrize(
+    ("second", "steps", "cause"),
+    [
+        (th.Call(strike=100, quantity=1, expiry=2), 5, "would be the same listed option"),
+        (th.Call(strike=100.001, quantity=1), 5, "would be the same listed option"),
+        (th.Put(strike=100, quantity=1, expiry=2), 5, "expiries do not match book.0 and book.1"),
+        (th.Put(strike=99.999, quantity=1), 5, "strikes do not part book.0 and book.1"),
+        (th.Put(strike=100, quantity=1), 40, "no listed expiry is near the 40 steps"),
+    ],
+)
+def test_a_book_that_is_not_listed_is_refused_with_the_cause(spec, chains, second, steps, cause):
+    spec = spec.replace(book=[*spec.book, second], schedule=th.Schedule(steps=steps))
+    with pytest.raises(th.InputError, match=cause):
+        listed(spec, chains)
+
+
+def test_days_whose_option_is_far_too_long_are_skipped_with_the_cause(spec, chains):
+    found = listed(spec.replace(schedule=th.Schedule(steps=2)), chains)
+    assert list(found.expiries[:, 0] - found.first) == [5, 4, 3, 2, 1]
+    assert "near the 2 steps of book.0 (2 days)" in found.notes[0]
+
+
+def test_a_calendar_is_dealt_on_the_days_that_list_both_expiries(spec, chains):
+    both = pd.concat([chains, chains.assign(expiry=pd.Timestamp("2005-03-08"))])
+    calendar = spec.replace(book=[*spec.book, th.Call(strike=100, quantity=1, expiry=2)])
+    found = listed(calendar, both[both["date"] <= both["expiry"]])
+    assert (found.expiries - found.first[:, None]).tolist() == [[6, 3], [5, 2], [4, 1]]
+
+
+def test_prices_of_another_underlying_are_refused_without_a_spot(spec, chains):
+    scaled = chains.drop(columns="spot")
+    scaled[["strike", "bid", "ask"]] *= 1.1
+    with pytest.raises(th.InputError, match="give that underlying's prices"):
+        listed(spec, scaled)
 
 
 def test_only_calls_and_puts_are_quoted(spec, chains):

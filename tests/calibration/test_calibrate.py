@@ -10,7 +10,7 @@ import QuantLib as ql
 
 import tailhedge as th
 from tailhedge.calibration.facts import LAGS, _measure
-from tailhedge.calibration.returns import fit_merton
+from tailhedge.calibration.returns import fit_garch, fit_merton
 
 BARS = 10_000
 HESTON = {
@@ -108,6 +108,36 @@ def test_garch_recovers_its_parameters_and_todays_variance():
     assert not th.calibrate(prices(returns), "gbm").facts.figures["clustering_1"].matched
 
 
+@pytest.mark.parametrize("price", [0.5, 1, 2, 3, 5])
+@pytest.mark.parametrize("fit", [fit_garch, fit_merton])
+def test_rounded_prices_give_the_samples_variance_or_a_refusal(normal, fit, price):
+    returns = np.diff(np.log(np.round(price * np.exp(0.3 * normal[:400].cumsum()), 2)))
+    if np.mean(returns == 0) > 0.5:
+        with pytest.raises(th.InputError, match="stale or rounded too coarsely"):
+            fit(returns, 1 / 252)
+    else:
+        market = fit(returns, 1 / 252).market
+        variance = market.variance if fit is fit_garch else market.volatility**2
+        assert variance == pytest.approx(252 * returns.var(), rel=0.4)
+
+
+def test_garch_keeps_the_variance_where_students_t_collapses_onto_stale_bars(normal):
+    returns = np.where(np.random.default_rng(0).random(1000) < 0.7, 1e-4, 1) * normal[:1000]
+    fitted = fit_garch(returns, 1 / 252)
+    assert fitted.market.variance == pytest.approx(252 * returns.var(), rel=0.4)
+    assert "normal likelihood" in fitted.notes[0]
+    assert fit_merton(returns, 1 / 252).at_bound == ("volatility",)
+    with pytest.raises(th.InputError, match="unchanged on the last 60 bars"):
+        fit_garch(np.r_[normal[:400], np.zeros(60)], 1 / 252)
+
+
+def test_a_fit_on_a_bound_says_so_before_anything_else(normal):
+    result = th.calibrate(prices(normal[:1500] * np.geomspace(0.1, 2, 1500)), "garch")
+    assert result.summary()["at_bound"] == ("long_run_variance",)
+    assert th.calibration_report(result)["Fit"].text.startswith("This is not a good fit")
+    assert not th.calibrate(prices(normal[:1500]), "gbm").at_bound
+
+
 def test_the_statistics_agree_with_pandas(normal):
     series, found = pd.Series(normal**3), _measure(normal[None] ** 3, 252)
     assert found["skewness"] == pytest.approx(series.skew(), rel=1e-3)
@@ -122,6 +152,7 @@ def test_heston_recovers_quantlibs_parameters_and_carry(chain):
     found = {key: getattr(result.market, key) for key in (*HESTON, "rate", "dividend")}
     assert found == pytest.approx(HESTON | {"rate": 0.04, "dividend": 0.015}, rel=0.002)
     assert result.summary()["fit"]["rmse"] < 1e-5
+    assert not result.at_bound
     assert not result.smiles["strike"].isin([195, 205]).any()
     assert len(th.calibration_report(result).charts["Smiles"].panels) == 4
 
@@ -150,6 +181,7 @@ def test_the_command_prints_a_table_that_a_spec_takes(command, normal, tmp_path)
         ("prices.csv --model gbm --start yesterday", "start: should be a valid date"),
         ("prices.csv --model gbm --date 2024-03-15", "date: this does not apply"),
         ("prices.csv --model gbm --rate 5", "write 0.05 for 5%"),
+        ("prices.csv --model gbm --bid-column b", "bid_column: this does not apply"),
         ("chain.csv --model gbm", "is an option chain"),
         ("chain.csv --model heston", "--date"),
         ("chain.csv --model heston --date 2026-03-15", "0 usable quotes"),
@@ -168,6 +200,7 @@ def test_a_real_chain_is_fitted_within_a_point(shared):
     file = shared / "data" / "chains" / "spx_full_chain_2025_01_29.csv"
     result = th.calibrate(file, "heston", date="2025-01-29")
     assert result.summary()["fit"]["rmse"] < 0.01
+    assert result.market.spot == pytest.approx(6061, abs=1)
     assert -0.9 < result.market.correlation < -0.5
 
 

@@ -28,6 +28,24 @@ PREFIXED = """\
 13.02.2024;15.03.2024;9,05;9,55;1200;62,1;63,4;1250,5
 Total;;9,05;66,15;2500;70,35;72,5;2501
 """
+BESIDE = """\
+Date: 02/13/2024,Last: 1250.5
+CALLS,,PUTS
+,OI,BID QTY,BID,ASK,STRIKE,BID,ASK,OI,
+,10,75,62.1,63.4,"1,200.00",9.05,9.55,-,
+,10,75,8.25,9.1,"1,300.00",0,56.6,-,
+"""
+SYMBOLS = """\
+contractSymbol,lastTradeDate,bid,ask,underlyingPrice
+XYZ240315C01200000,2024-02-13 19:00:00+00:00,62.1,63.4,1250.5
+XYZ240315P01200000,2024-02-13 15:10:00+00:00,9.05,9.55,1250.5
+XYZ240315C01300000,2024-02-12 19:00:00+00:00,8.25,9.1,1250.5
+XYZ240315P01300000,2024-01-05 19:00:00+00:00,0,56.6,1250.5
+"""
+IVOLATILITY = LONG.replace(
+    LONG.partition("\n")[0],
+    "symbol,stock_price_close,call/put,option_expiration,date,strike,bid,ask",
+)
 QUOTES = [[1200, -1, 9.05, 9.55], [1200, 1, 62.1, 63.4], [1300, -1, 0, 56.6], [1300, 1, 8.25, 9.1]]
 
 
@@ -48,6 +66,10 @@ def read(tmp_path):
         WIDE,
         WIDE.replace('"Date: February 13, 2024, 7:32 PM EST"', "Date: 13 February 2024 at 22:26"),
         PREFIXED,
+        SYMBOLS,
+        SYMBOLS.replace("contractSymbol", "symbol"),
+        IVOLATILITY,
+        IVOLATILITY.replace("XYZ", "{}").format("id 1", "id 2", "id 3", "id 4"),
     ],
 )
 def test_every_layout_gives_the_same_quotes(read, text):
@@ -55,6 +77,56 @@ def test_every_layout_gives_the_same_quotes(read, text):
     assert frame[["strike", "sign", "bid", "ask"]].to_numpy().tolist() == QUOTES
     shared = frame[["date", "expiry", "spot"]].drop_duplicates().to_numpy().tolist()
     assert shared == [[pd.Timestamp("2024-02-13"), pd.Timestamp("2024-03-15"), 1250.5]]
+
+
+def test_a_chain_with_no_expiry_takes_one(read):
+    with pytest.raises(InputError, match="--expiry"):
+        read(BESIDE)
+    assert read(BESIDE + "Total\n", expiry="2024-03-15").frame.equals(read(LONG).frame)
+
+
+def test_an_expiry_or_an_underlying_is_picked_from_several(read):
+    other = SYMBOLS.partition("\n")[2]
+    several = SYMBOLS + other.replace("240315", "240419") + other.replace("XYZ", "ABC")
+    unpriced = several.replace(",1250.5", ",")
+    with pytest.raises(InputError, match=r"several underlyings, 'ABC', 'XYZ'.*--symbol"):
+        read(unpriced)
+    assert read(several, symbol="xyz", expiry="2024-03-15").frame.equals(read(LONG).frame)
+    with pytest.raises(InputError, match="Its expiries are '2024-03-15', '2024-04-19'"):
+        read(several, expiry="2024-03-16")
+    with pytest.raises(InputError, match="no options on 'QQQ'"):
+        read(several, symbol="QQQ")
+
+
+@pytest.mark.parametrize(
+    ("text", "roles"),
+    [
+        (LONG, "symbol spot type expiry time strike bid ask"),
+        (PREFIXED, "time expiry put_bid put_ask strike call_bid call_ask spot"),
+        (SYMBOLS.replace(" 19", " 15").replace("02-12", "02-13").replace("01-05", "02-13"),
+         "contract time bid ask spot"),
+    ],
+)  # fmt: skip
+def test_options_name_the_columns(read, text, roles):
+    names = {f"{role}_column": f"field {'abcdefgh'[n]}" for n, role in enumerate(roles.split())}
+    header, _, rows = text.partition("\n")
+    renamed = (";" if ";" in header else ",").join(names.values()) + "\n" + rows
+    with pytest.raises(InputError, match="--strike-column"):
+        read(renamed)
+    assert read(renamed, **names).frame.equals(read(LONG).frame)
+
+
+@pytest.mark.parametrize(
+    ("date", "expiry", "meant"),
+    [
+        ("02/03/2024", "03/15/2024", "2024-02-03 2024-03-15"),
+        ("02/03/2024", "15/03/2024", "2024-03-02 2024-03-15"),
+        ("13/02/2024", "05/04/2024", "2024-02-13 2024-04-05"),
+    ],
+)
+def test_either_column_of_dates_settles_the_order_of_the_other(read, date, expiry, meant):
+    frame = read(LONG.replace("02/13/2024", date).replace("03/15/2024", expiry)).frame
+    assert frame.loc[0, ["date", "expiry"]].tolist() == list(map(pd.Timestamp, meant.split()))
 
 
 def test_the_last_snapshot_of_a_day_stands_though_an_earlier_is_tighter(read):
@@ -102,6 +174,9 @@ def test_a_chain_with_no_date_takes_one(read):
         (LONG.replace("put", "pot", 1), "line 3: 'pot' in 'type'"),
         (LONG.replace(",9.05,9.55", ",9.55"), "line 3 has 7 cells"),
         (LONG.replace("bid,ask", "ask,bid"), "bids above asks"),
+        (LONG.replace("02/13", "02/03").replace("03/15", "03/05"), "day or the month first"),
+        (SYMBOLS.replace("315P012", "335P012"), "line 3: .* is not an option's symbol"),
+        (LONG.replace("1250.5,put", "80,put"), "underlying at both 80 and 1250.5"),
         (LONG.replace("type,", "note,"), "which quotes are calls"),
         (LONG.replace("XYZ,1250.5,put", "ABC,80,put"), "several underlyings"),
     ],

@@ -1,4 +1,4 @@
-"""Finding the book among the options that were listed each day, and following their quotes."""
+"""Episodes of the book as it was listed each day, following its options' quotes."""
 
 import dataclasses
 import datetime
@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tailhedge.backtesting.matching import match_book
 from tailhedge.backtesting.spec import BacktestSpec
-from tailhedge.data.chains import KEY, Chain
+from tailhedge.data.chain import KEY, Chain
+from tailhedge.data.wording import count
 from tailhedge.errors import SpecError
 from tailhedge.markets.timeline import Timeline
 from tailhedge.valuation.calculator import black_scholes, volatility_or_nan
 
-STRIKE_TOLERANCE = 0.025
-"""How far, as a share of spot, a listed strike may be from the book's."""
 _SAME_UNDERLYING = 0.03
+_MOST_CARRY = 0.1
+"""The forward may part from the spot by this much a year."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,7 +30,9 @@ class Listed:
     """The step on which that happens."""
     last: np.ndarray
     spot: np.ndarray
-    """(episodes, steps + 1), and still before `first` and after `last`."""
+    """(episodes, steps + 1): that of the longest leg, still before `first` and after `last`."""
+    underlying: np.ndarray
+    """(episodes, legs, steps + 1): the price that each leg was quoted against."""
     volatility: np.ndarray
     """(episodes, steps + 1): the history's own, which is what a policy was trained to see."""
     strikes: np.ndarray
@@ -41,36 +45,40 @@ class Listed:
     """(episodes, steps + 1)"""
     marks: np.ndarray
     """(episodes, 2): how many marks were quotes, and how many a model's."""
+    notes: tuple[str, ...]
 
-    def pick(self, rows: Any) -> Self:
-        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
+    def pick(self, rows: np.ndarray) -> Self:
+        arrays = {name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return dataclasses.replace(self, **arrays)
 
 
 def list_episodes(spec: BacktestSpec, line: Timeline, chain: Chain, since: datetime.date) -> Listed:
-    """One episode for each quote date from `since` on which every leg of the book has a quote."""
-    days, steps = line.times.astype("M8[D]"), spec.schedule.steps
-    quotes, price = _on_bars(chain, line, days, spec.schedule.steps_per_year)
-    end = min(steps, max(map(spec.expiry, spec.book)))
+    """Give one episode for each quote date from `since` on which the whole book is listed."""
+    steps, end = spec.schedule.steps, min(spec.schedule.steps, max(spec.expiries))
+    quotes, price = _on_bars(spec, chain, line)
     later = quotes[(quotes["bar"] >= line.first_from(since)) & (quotes["left"] > 0)]
-    chosen = pd.concat(
-        [_nearest(later, spec, leg, price) for leg in spec.book], keys=range(len(spec.book))
-    )
-    lasts = chosen.groupby("bar")["left"]
-    length = np.minimum(lasts.max(), end)[lasts.size() == len(spec.book)].astype(int)
+    chosen, causes = match_book(later, spec)
+    length = np.minimum(chosen["left"].max(axis=1), end).astype(int)
     length = length[length.index + length <= quotes["bar"].max()]
+    skipped = [f"{cause} ({count(days, 'day')})" for cause, days in causes.value_counts().items()]
     if length.empty:
+        skipped += ["the quotes end before the episode does; use fewer schedule.steps"][
+            : len(chosen)
+        ]
         raise SpecError(
             "history.chains",
-            f"from {since} on, {chain.source} has no day with a bid for every leg, within "
-            f"{STRIKE_TOLERANCE:.1%} of its strike, that is followed by quotes to the episode's "
-            "end. Strikes are for a spot of 100; check them, or use fewer schedule.steps",
+            f"from {since} on, {chain.source} has no day with a bid for every leg that can start "
+            f"an episode: {'; '.join(skipped) or 'it ends earlier'}. Change the book, or give "
+            "chains that list it",
         )
-    chosen, first = chosen.unstack(0).loc[length.index], end - length.to_numpy()
+    chosen, first = chosen.loc[length.index], end - length.to_numpy()
     starts = chosen.index.to_numpy()
     step = np.arange(steps + 1)
     known = np.clip(step, first[:, None], end)
     bars = (starts - first)[:, None] + known
-    scale = spec.market.spot / price[starts]
+    underlying = _underlying(quotes, chosen, bars, price)
+    spot = underlying[:, np.argmax(spec.expiries)]
+    scale = spec.market.spot / spot[:, 0]
     expiries = first[:, None] + chosen["left"].to_numpy(int)
     growth = np.exp(spec.market.rate * (steps - step) * spec.schedule.dt)
 
@@ -81,8 +89,9 @@ def list_episodes(spec: BacktestSpec, line: Timeline, chain: Chain, since: datet
         until = np.minimum(known, expiry)
         own = (starts - first)[:, None] + until
         years = (expiry - until) * spec.schedule.dt
+        against = np.take_along_axis(underlying[:, index], until, axis=1)
         marks, volatility, quoted = _follow(
-            spec, quotes, terms, leg, own, price[own], years, line.volatility[starts]
+            spec, quotes, terms, leg, own, against, years, line.volatility[starts]
         )
         premium -= size * terms["bid" if size < 0 else "ask"].to_numpy(float)
         value += size * growth[until] * marks
@@ -94,20 +103,32 @@ def list_episodes(spec: BacktestSpec, line: Timeline, chain: Chain, since: datet
         starts=starts,
         first=first,
         last=np.full(len(starts), end),
-        spot=scale[:, None] * price[bars],
+        spot=scale[:, None] * spot,
+        underlying=scale[:, None, None] * underlying,
         volatility=line.volatility[bars],
         strikes=scale[:, None] * chosen["strike"].to_numpy(float),
         expiries=expiries,
         implied=np.stack(implied, axis=1),
         book_pnl=scale[:, None] * book_pnl,
         marks=np.asarray(counts),
+        notes=(*chain.notes, *_notes(chain, skipped)),
     )
 
 
-def _on_bars(
-    chain: Chain, line: Timeline, days: np.ndarray, steps_per_year: float
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Quotes with their `bar` and the bars `left` to expiry; and the underlying on every bar."""
+def _notes(chain: Chain, skipped: list[str]) -> list[str]:
+    notes = [f"Some days start no episode: {'; '.join(skipped)}."] if skipped else []
+    if stale := int(chain.parity.stale.sum()):
+        notes.append(f"Left out as stale, by put-call parity: {count(stale, 'quote')}.")
+    return notes
+
+
+def _on_bars(spec: BacktestSpec, chain: Chain, line: Timeline) -> tuple[pd.DataFrame, np.ndarray]:
+    """Give the quotes and the close of every bar.
+
+    A quote gains its `bar`, the bars `left` to its expiry, and the price of the `underlying` that
+    it was quoted against.
+    """
+    days, steps_per_year = line.times.astype("M8[D]"), spec.schedule.steps_per_year
     if len(np.unique(days)) < len(days):
         raise SpecError("history.chains", "these are daily, so the prices should be daily too")
     quotes = chain.two_sided()
@@ -123,32 +144,55 @@ def _on_bars(
     # An option that expires after the last price has no bar to count to.
     beyond = np.maximum((expiry - days[-1]).astype(int), 0) * steps_per_year / 365.25
     left = np.searchsorted(days, expiry, "right") - 1 + np.ceil(beyond).astype(int) - bar
-    quotes = quotes.assign(bar=bar, left=left)
-    spots = quotes.groupby("bar")["spot"].median().dropna()
-    apart = (spots / line.price[spots.index] - 1).abs() > _SAME_UNDERLYING
-    if apart.any():
-        odd = apart.idxmax()
-        raise SpecError(
-            "history.chains",
-            f"on {line.day(odd)} the underlying is {spots[odd]:g} in {chain.source} and "
-            f"{line.price[odd]:g} in the prices; give that underlying's prices, with "
-            "history.adjusted = false",
-        )
-    price = line.price.copy()
-    price[spots.index] = spots  # what the options were quoted against
+    quotes = quotes.assign(bar=bar, left=left).join(chain.parity.forwards, ["date", "expiry"])
+    price = _closes(quotes, line, chain.source)
+    # The close and the quotes are often minutes apart, and a hedge dealt at the one would know the
+    # other. So the close is moved into the range that parity allows.
+    carry = np.exp((spec.market.dividend - spec.market.rate) * left * spec.schedule.dt)
+    low, high = (carry * (quotes["forward"] + side * quotes["forward_error"]) for side in (-1, 1))
+    quotes["underlying"] = pd.Series(price[bar], quotes.index).clip(low, high)
     return quotes, price
 
 
-def _nearest(quotes: pd.DataFrame, spec: BacktestSpec, leg: Any, price: np.ndarray) -> pd.DataFrame:
-    """On each bar, the quote nearest to a leg: in expiry first, then in strike."""
-    same = quotes[quotes["sign"] == leg.sign]
-    moneyness = same["strike"] / price[same["bar"]]
-    same = same.assign(
-        late=(same["left"] - spec.expiry(leg)).abs(),
-        away=(moneyness - leg.strike / spec.market.spot).abs(),
-    )
-    near = same[same["away"] <= STRIKE_TOLERANCE].sort_values(["late", "left", "away"])
-    return near.drop_duplicates("bar").set_index("bar").sort_index()
+def _closes(quotes: pd.DataFrame, line: Timeline, source: str) -> np.ndarray:
+    """Give the chain's own price of the underlying where it has one, or else the history's."""
+    nearest = quotes.groupby("bar")[["spot", "forward", "years"]].first()
+    closes = line.price[nearest.index]
+    apart = (nearest["spot"] / closes - 1).abs() > _SAME_UNDERLYING
+    # A forward has its carry, and can be far from the close for a day or two in a crash.
+    basis = np.log(nearest["forward"] / closes).abs() - _MOST_CARRY * nearest["years"]
+    basis = basis.rolling(9, min_periods=1, center=True).median()
+    apart |= nearest["spot"].isna() & (basis > _SAME_UNDERLYING)
+    if apart.any():
+        odd = apart.idxmax()
+        quoted = nearest.loc[odd].dropna().iloc[0]
+        raise SpecError(
+            "history.chains",
+            f"on {line.day(odd)} the underlying is {quoted:g} in {source} "
+            f"and {line.price[odd]:g} in the prices; give that underlying's prices, with "
+            "history.adjusted = false",
+        )
+    price, spots = line.price.copy(), nearest["spot"].dropna()
+    price[spots.index] = spots
+    return price
+
+
+def _underlying(
+    quotes: pd.DataFrame, chosen: pd.DataFrame, bars: np.ndarray, price: np.ndarray
+) -> np.ndarray:
+    """Give the price that each leg of each episode was quoted against, on each of its bars.
+
+    On a day with no forward, the last gap to the close shrinks with the time left. So at expiry
+    the price is the close.
+    """
+    known = quotes.dropna(subset="forward").drop_duplicates(["expiry", "bar"]).query("left > 0")
+    known = known.assign(basis=np.log(known["underlying"] / price[known["bar"]]) / known["left"])
+    expiry, bar = np.broadcast_arrays(chosen["expiry"].to_numpy("M8[us]")[..., None], bars[:, None])
+    wanted = pd.DataFrame({"expiry": expiry.ravel(), "bar": bar.ravel()}).sort_values("bar")
+    basis = pd.merge_asof(wanted, known[["expiry", "bar", "basis"]], on="bar", by="expiry")["basis"]
+    basis = basis.set_axis(wanted.index).sort_index().fillna(0).to_numpy().reshape(bar.shape)
+    ends = chosen.index.to_numpy()[:, None] + chosen["left"].to_numpy(int)
+    return price[bar] * np.exp(basis * np.maximum(ends[..., None] - bar, 0))
 
 
 def _follow(

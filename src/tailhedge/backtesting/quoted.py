@@ -65,4 +65,5 @@ def _marks_of_leg(marker: Marker, block: Listed, index: int) -> Marks:
 
     strike, expiry = block.strikes[:, index], block.expiries[:, index].astype(float)
     listed = eqx.tree_at(terms, marker, (strike, strike, expiry))
-    return jax.device_get(listed({"spot": block.spot, "volatility": block.implied[:, index]}))
+    paths = {"spot": block.underlying[:, index], "volatility": block.implied[:, index]}
+    return jax.device_get(listed(paths))

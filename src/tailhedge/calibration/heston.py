@@ -5,7 +5,9 @@ import functools
 import numpy as np
 from scipy.optimize import least_squares
 
+from tailhedge.calibration.fitted import Fitted, on_bounds
 from tailhedge.calibration.surface import Surface
+from tailhedge.errors import InputError
 from tailhedge.markets import Heston
 from tailhedge.valuation.calculator import black_scholes, volatility_or_nan
 from tailhedge.valuation.fourier import inversion
@@ -15,9 +17,11 @@ _BOUNDS = np.r_[np.log([1e-5, 1e-5, 0.05, 0.01]), -0.99], np.r_[np.log([3.9, 3.9
 _DOUBT = np.array([3.0, 1.0, 1.0, 1.0, 0.4])
 """How far each parameter, the first four as logs, may plausibly be from a usual value."""
 _ROUNDS = 3
+_LEVELS = np.exp([bound[0] / 2 for bound in _BOUNDS])
+"""A volatility at the money that is outside this range is refused."""
 
 
-def fit_heston(surface: Surface) -> tuple[Heston, np.ndarray]:
+def fit_heston(surface: Surface) -> tuple[Fitted, np.ndarray]:
     """The market, and its implied volatility for each quote.
 
     Price errors are divided by vega, which makes them errors in volatility to first order. A pull
@@ -27,13 +31,14 @@ def fit_heston(surface: Surface) -> tuple[Heston, np.ndarray]:
     forward, strike, years, quoted = (
         surface.quotes[key].to_numpy() for key in ("forward", "strike", "years", "market")
     )
+    carry = surface.carry
     moneyness, sign = np.log(forward / strike), np.where(strike > forward, 1, -1)
     smiles = {time: inversion(moneyness[years == time]) for time in np.unique(years)}
     black = black_scholes(forward, strike, quoted, years, option=np.where(sign > 0, "call", "put"))
 
     def market(point: np.ndarray) -> Heston:
         keys = dict(zip(_LOGGED, np.exp(point), strict=False), correlation=point[-1])
-        return Heston(spot=surface.spot, rate=surface.rate, dividend=surface.dividend, **keys)
+        return Heston(spot=carry.spot, rate=carry.rate, dividend=carry.dividend, **keys)
 
     def values(model: Heston) -> np.ndarray:
         """Undiscounted, of the option that is out of the money."""
@@ -53,5 +58,12 @@ def fit_heston(surface: Surface) -> tuple[Heston, np.ndarray]:
             errors, point, bounds=_BOUNDS, args=(error / 3,), gtol=1e-12, ftol=1e-4, max_nfev=40
         )
         point, error = found.x, np.linalg.norm(found.fun[: len(quoted)])
-    best = market(point)
-    return best, np.nan_to_num(volatility_or_nan(values(best), forward, strike, years, sign))
+    best, at_bound = market(point), on_bounds((*_LOGGED, "correlation"), point, *_BOUNDS)
+    if {"variance", "long_run_variance"} <= {*at_bound} or not _LEVELS[0] < level < _LEVELS[1]:
+        raise InputError(
+            f"the quotes imply a volatility of {level:.1%} at the money, and a Heston market has "
+            f"{_LEVELS[0]:.1%} to {_LEVELS[1]:.0%}; check the units of the prices and the strikes, "
+            "the quote date and the expiries"
+        )
+    fitted = Fitted(best, at_bound=at_bound)
+    return fitted, np.nan_to_num(volatility_or_nan(values(best), forward, strike, years, sign))

@@ -13,7 +13,7 @@ from tailhedge import storage
 from tailhedge.calibration.facts import Facts
 from tailhedge.markets import Market
 
-KIND, FORMAT = "calibration", 1
+KIND, FORMAT = "calibration", 2
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +23,8 @@ class Calibration:
     data: dict[str, Any]
     """What was fitted to."""
     notes: tuple[str, ...]
+    at_bound: tuple[str, ...] = ()
+    """These keys of the market ended on a limit of the search, so the fit is not a good one."""
     facts: Facts | None = None
     """Of a fit to prices."""
     smiles: pd.DataFrame | None = None
@@ -58,6 +60,7 @@ class Calibration:
             "source": self.source,
             **self.data,
             "fit": fit,
+            "at_bound": self.at_bound,
             "notes": self.notes,
         }
 

@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tailhedge.data.chains import Chain
+from tailhedge.data.carry import Carry
+from tailhedge.data.chain import Chain
+from tailhedge.data.wording import option
 from tailhedge.errors import InputError
 from tailhedge.valuation.calculator import volatility_or_nan
 
@@ -22,16 +24,14 @@ _FEWEST_QUOTES = 5
 @dataclasses.dataclass(frozen=True, eq=False)
 class Surface:
     date: datetime.date
-    spot: float
-    rate: float
-    dividend: float
+    carry: Carry
     quotes: pd.DataFrame
     """Out of the money: `expiry`, `years`, `strike`, `sign`, `forward`, and the volatilities
     `bid`, `market` (of the middle) and `ask`."""
     listed: int
     """Quotes on the day, with a bid or not."""
     no_bid: int
-    notes: tuple[str, ...]
+    stale: int
 
     @classmethod
     def of(cls, chain: Chain, date: datetime.date | None, rate: float | None) -> Self:
@@ -42,37 +42,31 @@ class Surface:
         usual = day[day["days"].between(*DAYS)]
         quotes = (usual if len(usual) else day).eval("years = days / 365")
         listed = chain.frame[chain.frame["date"] == pd.Timestamp(date)]
-        pairs = quotes.pivot(index=["years", "strike"], columns="sign", values="mid")
-        parity = pairs.reindex(columns=[-1, 1]).dropna().diff(axis=1)[1]
-
-        spot, notes = float(listed["spot"].median()), []
-        known = _implied_rate(parity) if rate is None else rate
-        forwards = _forwards(parity, known or 0.0)
+        forwards = chain.parity.forwards.reset_index()
+        forwards = forwards[forwards["date"] == pd.Timestamp(date)].set_index("expiry")
+        # The first days' forwards are not fitted, but they tell the spot best.
+        forwards = forwards[forwards["years"] <= quotes["years"].max()]
+        if chain.american:
+            # Early exercise tilts parity's line, whose slope is then no discount factor.
+            forwards = forwards.assign(rate=np.nan)
+        spot = chain.spots[pd.Timestamp(date)]
         if forwards.empty and not spot > 0:
             raise InputError(
                 f"{chain.source} has neither the underlying's price nor a call and a put with bids "
-                "at one strike; add a column named 'spot'"
+                f"at one strike on {date}; name its column with {option('spot_column', 'NAME')}"
             )
-        spot, carry = _spot_and_carry(forwards, spot, known or 0.0)
-        if known is None:
-            known = max(carry, 0.0)
-            forwards = _forwards(parity, known)
-            notes.append(
-                "These quotes do not tell the interest rate from the dividend yield, so the lesser "
-                "is taken as zero; --rate sets it."
-            )
-        missing = spot * np.exp(carry * quotes["years"])
-        quotes["forward"] = quotes["years"].map(forwards).astype(float).fillna(missing)
-        quotes = _volatilities(quotes, known)
+        carry = Carry.of(forwards, spot, rate)
+        own = forwards["forward"].reindex(quotes["expiry"]).set_axis(quotes.index)
+        quotes["forward"] = own.fillna(carry.forward(quotes["years"]))
+        quotes = _volatilities(quotes, carry.rate)
         if len(quotes) < _FEWEST_QUOTES:
             raise InputError(
                 f"{chain.source} has {len(quotes)} usable quotes on {date}, and a fit needs "
                 f"{_FEWEST_QUOTES}: out of the money, with a bid, and not expiring that day"
             )
         no_bid = int((~(listed["bid"] > 0)).sum())
-        return cls(
-            date, spot, known, known - carry, _thinned(quotes), len(listed), no_bid, tuple(notes)
-        )
+        stale = int(chain.parity.stale[chain.quotes["date"] == pd.Timestamp(date)].sum())
+        return cls(date, carry, _thinned(quotes), len(listed), no_bid, stale)
 
 
 def _day(chain: Chain, quotes: pd.DataFrame, date: datetime.date | None) -> datetime.date:
@@ -84,41 +78,6 @@ def _day(chain: Chain, quotes: pd.DataFrame, date: datetime.date | None) -> date
         span = " to ".join(dict.fromkeys(map(str, (chain.dates[0], chain.dates[-1]))))
         raise InputError(f"{chain.source} has no quotes on {date}; it is dated {span}")
     return date
-
-
-def _implied_rate(parity: pd.Series) -> float | None:
-    """A call less a put falls by the discount factor for each unit of strike."""
-    rates = []
-    for years, gaps in parity.groupby(level="years"):
-        strikes = gaps.index.get_level_values("strike").to_numpy()
-        centre = strikes[gaps.abs().argmin()]
-        near = np.abs(strikes / centre - 1) < 0.25
-        if years > 0.15 and near.sum() >= 4 and np.ptp(strikes[near]) > 0.1 * centre:
-            discount = -np.polyfit(strikes[near], gaps[near], 1)[0]
-            rates += [-np.log(discount) / years] if 0.2 < discount < 1.2 else []
-    return float(np.clip(np.median(rates), -0.9, 0.9)) if rates else None
-
-
-def _forwards(parity: pd.Series, rate: float) -> pd.Series:
-    """By years to expiry, from the strikes nearest the money."""
-    near = parity.loc[parity.abs().sort_values().groupby(level="years").head(5).index]
-    years, strikes = (near.index.get_level_values(name) for name in ("years", "strike"))
-    return (strikes + near * np.exp(rate * years)).groupby(level="years").median()
-
-
-def _spot_and_carry(forwards: pd.Series, spot: float, rate: float) -> tuple[float, float]:
-    if forwards.empty:
-        return spot, rate
-    years, logs = forwards.index.to_numpy(), np.log(forwards.to_numpy())
-    if not spot > 0:
-        carry = np.polyfit(years, logs, 1)[0] if len(years) > 1 else rate
-        spot = float(np.exp(logs[0] - carry * years[0]))
-    elif abs(logs[0] - np.log(spot)) > 0.05 + 0.5 * years[0]:
-        raise InputError(
-            f"the underlying is {spot:g}, but calls and puts give a forward of "
-            f"{forwards.iloc[0]:g}; strikes and prices should be in the underlying's units"
-        )
-    return spot, float(np.clip(years @ (logs - np.log(spot)) / (years @ years), -0.5, 0.5))
 
 
 def _volatilities(quotes: pd.DataFrame, rate: float) -> pd.DataFrame:

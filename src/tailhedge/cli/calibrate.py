@@ -22,6 +22,10 @@ def _day(text: str) -> Any:
     return typer.Option(metavar="YYYY-MM-DD", help=text)
 
 
+def _column(text: str) -> Any:
+    return typer.Option(metavar="NAME", help=text, rich_help_panel="A chain's columns")
+
+
 @with_reading_options
 def calibrate(
     file: Annotated[Path, typer.Argument(help="Prices, or for heston an option chain.")],
@@ -29,6 +33,7 @@ def calibrate(
         str, typer.Option(metavar="NAME", help="gbm, merton, garch, historical or heston.")
     ],
     date: Annotated[str | None, _day("A chain's quote date, if it lacks one or has many.")] = None,
+    expiry: Annotated[str | None, _day("A chain's expiry, if it lacks one or has many.")] = None,
     start: Annotated[str | None, _day("The first day of prices to use.")] = None,
     end: Annotated[str | None, _day("The last day of prices to use.")] = None,
     rate: Annotated[
@@ -40,6 +45,17 @@ def calibrate(
     keep_drift: Annotated[
         bool, typer.Option("--keep-drift", help="Keep the drift, which a hedge will then bet on.")
     ] = False,
+    expiry_column: Annotated[str | None, _column("The expiries.")] = None,
+    strike_column: Annotated[str | None, _column("The strikes.")] = None,
+    type_column: Annotated[str | None, _column("Call or put.")] = None,
+    contract_column: Annotated[str | None, _column("Symbols that state the terms.")] = None,
+    bid_column: Annotated[str | None, _column("The bids.")] = None,
+    ask_column: Annotated[str | None, _column("The asks.")] = None,
+    call_bid_column: Annotated[str | None, _column("If a row has a call and a put.")] = None,
+    call_ask_column: Annotated[str | None, _column("The same.")] = None,
+    put_bid_column: Annotated[str | None, _column("The same.")] = None,
+    put_ask_column: Annotated[str | None, _column("The same.")] = None,
+    spot_column: Annotated[str | None, _column("The underlying's price.")] = None,
     settings: Set = None,
     out: Annotated[
         Path | None, typer.Option(help="A folder for market.toml and a report with charts.")
@@ -49,8 +65,8 @@ def calibrate(
     **reading: Any,
 ) -> None:
     """Fit a market to prices or to an option chain, and print its [market] table."""
-
-    options = {"date": date, "start": start, "end": end, "rate": rate, **reading}
+    options = {key: name for key, name in locals().items() if key.endswith("_column")}
+    options |= {"date": date, "expiry": expiry, "start": start, "end": end, "rate": rate, **reading}
     options |= {"steps_per_year": steps_per_year, "keep_drift": keep_drift}
     folder = out and claim_folder(out, overwrite)
     enable_compile_cache()

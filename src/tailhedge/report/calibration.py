@@ -28,8 +28,10 @@ _FIGURES = {
 def calibration_report(result: Calibration) -> Page:
     fit = _smiles(result) if result.facts is None else _returns(result, result.facts)
     notes = [Text(note, "warning") for note in result.notes]
+    # The note on a bound comes before any figure that could pass for a good fit.
+    first = bool(result.at_bound)
     sections = [
-        Section("Fit", [fit[0], *notes, *fit[1:]]),
+        Section("Fit", [*notes[:first], fit[0], *notes[first:], *fit[1:]]),
         Section("Market", [Code(result.to_toml())]),
     ]
     return Page("Calibration", f"{result.market.tag} fitted to {result.source}", sections)
