@@ -8,6 +8,8 @@ from tailhedge.hedging.problem import Problem
 from tailhedge.markets.timeline import Timeline
 
 _FARTHEST = 4
+_AT_THE_MONEY = 0.005
+"""A strike counts as at the money if it is within this share of the spot or of the forward."""
 _EARLY = 0.3
 """A rank correlation of changes in volatility with the next return that no market leaves open."""
 _SPLIT, _SPLIT_SHOCK = 1.4, 10
@@ -27,6 +29,28 @@ def check_levels(problem: Problem) -> None:
                         f"every episode is rescaled to start at {spot:g}, so that {key} is at "
                         f"the money; {level:g} is too far from it to be meant",
                     )
+
+
+def check_smile(problem: Problem, line: Timeline) -> None:
+    """Refuse to trade an option away from the money at the one volatility of a history.
+
+    A book's own legs may be anywhere: every strategy deals them once, at the same premium.
+    """
+    if line.basis != "implied":
+        return  # No option is traded at a forecast, whatever its strike.
+    market, schedule = problem.market, problem.schedule
+    for index, hedge in enumerate(problem.hedges):
+        if hedge.linear or (strike := getattr(hedge, "strike", None)) is None:
+            continue
+        carry = (market.rate - market.income(0)) * hedge.last_step(schedule) * schedule.dt
+        if np.abs(np.log(strike / market.spot) - [0, carry]).min() > _AT_THE_MONEY:
+            raise SpecError(
+                f"hedges.{index}.strike",
+                f"this history has one at-the-money volatility and no smile, so a {hedge.tag} "
+                f"struck at {strike:g} would be traded at a price that no market offered. Strike "
+                f"it at {market.spot:g}, or remove it. Other strikes need a history with a surface "
+                "or quotes: with history.chains, an option in [[book]] is dealt at its real quote",
+            )
 
 
 def check_timing(line: Timeline) -> None:

@@ -10,13 +10,15 @@ from typing import Annotated, Any, Literal, Self
 import equinox as eqx
 from pydantic import BeforeValidator
 
+from tailhedge.backtesting.checks import check_smile
 from tailhedge.backtesting.fairness import fairly_priced
 from tailhedge.contracts.european import Vanilla
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Anchored, Policy
 from tailhedge.hedging.recipe import EFFORTS
-from tailhedge.history import Day, History, MarkedHistory, SecondFile
+from tailhedge.history import Day, History, MarkedHistory
 from tailhedge.markets import Historical, Market
+from tailhedge.markets.chain_file import Chains
 from tailhedge.markets.timeline import Timeline
 from tailhedge.spec.files import read_spec
 from tailhedge.studies.spec import Spec
@@ -31,7 +33,7 @@ class BacktestHistory(MarkedHistory):
     """The first day on which an episode is scored. Default, with `chains`: their first day."""
     refit: Literal["never", "yearly"] = "never"
     """`yearly` fits again on all bars before each 1 January."""
-    chains: SecondFile = None
+    chains: Chains = None
     """Daily option quotes, at which the test episodes are dealt and marked."""
 
     def check(self) -> None:
@@ -104,6 +106,8 @@ class BacktestSpec(Spec):
 
     def resolved_on(self, past: Timeline, test_start: datetime.date, end: datetime.date) -> Self:
         """A copy with every default spelt out, once it is known to fit in memory."""
+        # This is not part of `check`, since a saved backtest opens whatever it traded.
+        check_smile(self, past)
         training = self.training
         if training.iterations is None and training.epochs is None:
             # A bootstrap holds only so much, and longer training learns its accidents.
