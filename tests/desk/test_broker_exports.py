@@ -136,6 +136,26 @@ def test_several_underlyings_are_refused_unless_one_is_picked(read, spelling, na
         read(text, underlying="MSFT")
 
 
+def test_tickers_of_digits_are_underlyings_and_a_spot_is_not(read):
+    text = "{},type,strike,expiry,qty\n2330,call,{k},2026-05-15,-2\n2317,put,{k},2026-05-15,1\n"
+    for column in ("Symbol", "Underlying"):
+        with pytest.raises(th.InputError, match="'2317', '2330'"):
+            read(text.format(column, k=900))
+    assert [leg.underlying for leg in read(text.format("Underlying", k=2300))] == [None, None]
+
+
+def test_closing_codes_are_sides_and_a_currency_is_not(read):
+    text = "Symbol,Qty,Code\nBTC-15MAY26-90000-C,{},BTC\nBTC-PERPETUAL,1,{}\n"
+    for quantity, code, future in [(3, "STC", -1), (-3, "BTC", 1)]:
+        legs = read(text.format(quantity, code))
+        assert (legs[0].quantity, legs.futures) == (quantity, {"BTC-PERPETUAL": future})
+
+
+def test_a_warrant_is_not_a_share(read):
+    with pytest.raises(th.InputError, match="line 3"):
+        read("Symbol,Qty,Asset Class\nSPY260515C00510000,-3,Option\nSPY,10,Warrant\n")
+
+
 def test_symbols_are_found_under_any_name(read):
     with pytest.raises(th.InputError, match="'AAPL', 'TSLA'"):
         read("Wertpapier,Qty\nAAPL260515C00215000,1\nTSLA260515C00215000,1\n")
@@ -217,6 +237,25 @@ def test_a_file_at_odds_with_itself_is_refused(read, old, new, message):
 def test_a_row_that_may_be_a_leg_is_never_passed_over(read, rows, message):
     with pytest.raises(th.InputError, match=message):
         read("Symbol,Qty\nSPY260515C00510000,-3\n" + rows)
+
+
+@pytest.mark.parametrize(
+    ("layout", "old", "new"),
+    [
+        ("activity statement", ",Data,Summary,Equity", " , Data , Summary ,Equity"),
+        ("flex query", "STK,SPY,,1,,,,1200,Long,LOT", "Total,,,402,1500,60781545,,7399,,"),
+        (
+            "flex query",
+            "SPY   260515C00510000,SPY,100,510,20260515,C,-3",
+            "?x,SPY,100,510,20260515,C,-3",
+        ),
+        ("a spreadsheet", "underlying,", "Open positions,,\nunderlying,"),
+        ("a spreadsheet", "put,", "Put.,"),
+    ],
+)
+def test_an_edited_export_gives_the_same_book(read, layout, old, new):
+    assert old in EXPORTS[layout]
+    assert read(EXPORTS[layout].replace(old, new)) == read(EXPORTS[layout])
 
 
 def test_a_statement_s_lines_keep_their_numbers(read):

@@ -71,12 +71,12 @@ def _encoding(path: str, data: bytes) -> str:
 
 
 def _section(data: bytes, encoding: str, section: re.Pattern[str]) -> tuple[bytes, int]:
-    """Return the lines that match, in their places from the first on, and how many precede it."""
-    lines = list(io.TextIOWrapper(io.BytesIO(data), encoding))
-    first = next((n for n, line in enumerate(lines) if section.match(line)), None)
+    """Return the section's lines, in their places from its header on, and how many precede it."""
+    matches = list(map(section.match, io.TextIOWrapper(io.BytesIO(data), encoding)))
+    first = next((n for n, match in enumerate(matches) if match and match["header"]), None)
     if first is None:
         return data, 0
-    kept = (line if section.match(line) else "\n" for line in lines[first:])
+    kept = (match.string if match else "\n" for match in matches[first:])
     return "".join(kept).encode(encoding), first
 
 

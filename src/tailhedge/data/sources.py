@@ -34,7 +34,8 @@ def read_table(
 ) -> Table:
     """Read a path or a frame. `known` recognises column names, which helps to find the header.
 
-    If any lines of a text file match `section`, they alone are the table.
+    If a line of a text file matches `section` with its group `header`, then only the lines that
+    match are read.
     """
     if separator in ("tab", "\\t"):
         separator = "\t"

@@ -1,7 +1,7 @@
 """Which column of a book file is which."""
 
 import re
-from collections.abc import Set
+import unicodedata
 
 import numpy as np
 
@@ -57,6 +57,11 @@ def role_of(name: str) -> str:
     return _RANKS.get(_key(name), ("", 0))[0]
 
 
+def option_type(cell: str) -> str | None:
+    sign = CALL_OR_PUT.get(" ".join(words(cell.upper())))
+    return None if sign is None else "call" if sign > 0 else "put"
+
+
 def texts(table: Table, column: int) -> list[str]:
     """Write a column's cells as text, which is empty where they are missing."""
     cells = table.columns[column].to_pylist()
@@ -71,10 +76,10 @@ def find_columns(table: Table, sides: list[int]) -> Columns:
         role, rank = _RANKS.get(_key(name), ("", 0))
         if column in sides:
             role = "side"
-        elif role == "type" and not _says(table, column, CALL_OR_PUT.keys()):
+        elif role == "type" and not any(map(option_type, texts(table, column))):
             # Brokers head a column of "Option", "Equity" or "Trade" with Type as well.
             role, rank = "asset", 99
-        elif _key(name) == "style" and not _says(table, column, {*EXERCISE, *_OTHER_STYLES}):
+        elif _key(name) == "style" and not _holds_styles(table, column):
             continue
         if role in ("", "name", "asset", "underlying") and _holds_symbols(table, column):
             ranked.setdefault("description", []).append((99, column))
@@ -95,11 +100,11 @@ def find_columns(table: Table, sides: list[int]) -> Columns:
 
 
 def _key(name: str) -> str:
-    return "".join(words(re.sub(r"\(.*?\)|\[.*?\]|%", "", name)))
+    return "".join(words(re.sub(r"\(.*?\)|\[.*?\]|%", "", unicodedata.normalize("NFKC", name))))
 
 
-def _says(table: Table, column: int, wanted: Set[str]) -> bool:
-    return any(cell.casefold() in wanted for cell in texts(table, column))
+def _holds_styles(table: Table, column: int) -> bool:
+    return any(cell.casefold() in {*EXERCISE, *_OTHER_STYLES} for cell in texts(table, column))
 
 
 def _holds_symbols(table: Table, column: int) -> bool:

@@ -11,7 +11,6 @@ from tailhedge.data.numbers import decimal_mark, parse_numbers
 from tailhedge.data.sources import read_table
 from tailhedge.data.table import Table
 from tailhedge.data.times import parse_times
-from tailhedge.data.vocabulary import CALL_OR_PUT
 from tailhedge.data.wording import quote
 from tailhedge.desk.book_columns import (
     EXERCISE,
@@ -19,6 +18,7 @@ from tailhedge.desk.book_columns import (
     Columns,
     find_columns,
     is_book_column,
+    option_type,
     texts,
 )
 from tailhedge.desk.book_rows import Holding, find_holdings
@@ -31,8 +31,9 @@ from tailhedge.errors import InputError, SpecError
 _NUMBERS = "strike", "quantity", "multiplier", "volatility", "price"
 _MONTH = re.compile(r"\d{4}\W*\d\d|[^\W\d]+\W*\d{4}")
 """An expiry with no day, which would be read as the first of the month."""
-_TYPES = {name: "call" if sign > 0 else "put" for name, sign in CALL_OR_PUT.items()}
-_OPEN_POSITIONS = re.compile(r'(?i)\W*(long |short )?open positions"?[,;]"?(header|data)\b')
+_OPEN_POSITIONS = re.compile(
+    r"(?i)\W*(long |short )?open positions\W*[,;\t|]\W*(?P<header>header)?"
+)
 """An activity statement from Interactive Brokers has many tables, each line marked with its own."""
 _WANTED = {
     "type": "call or put",
@@ -75,16 +76,20 @@ def read_book(
         if number is None:
             raise _bad_cell(table, row, columns, "quantity")
     quantities = signed(table, sides, numbers["quantity"])
-    values = numbers | {
-        "quantity": quantities,
-        "type": [_TYPES.get(each.cells["type"].casefold()) for each in holdings],
-        "expiry": _expiries(table, columns, holdings, day_first, date_format),
-        "exercise": [EXERCISE.get(x.cells.get("exercise", "").casefold()) for x in holdings],
-        "name": [each.cells.get("name") for each in holdings],
-    }
+    values = (
+        {"strike": [None] * len(table)}
+        | numbers
+        | {
+            "quantity": quantities,
+            "type": [option_type(each.cells["type"]) for each in holdings],
+            "expiry": _expiries(table, columns, holdings, day_first, date_format),
+            "exercise": [EXERCISE.get(x.cells.get("exercise", "").casefold()) for x in holdings],
+            "name": [each.cells.get("name") for each in holdings],
+        }
+    )
 
     legs, shares, futures = [], None, {}
-    for row in at_one_level(table, holdings, quantities):
+    for row in at_one_level(table, holdings, values):
         holding = holdings[row]
         if holding.kind == "shares":
             shares = (shares or 0) + quantities[row]
@@ -115,18 +120,23 @@ def _require_options(table: Table, holdings: list[Holding]) -> None:
 
 def _numbers(table: Table, columns: Columns, decimal: str | None) -> dict[str, list[Any]]:
     read = {role: columns[role][0] for role in _NUMBERS if role in columns}
-    # With the strikes in the symbols, only a column of prices can show the decimal mark.
-    others = list(read.values() if "strike" in read else range(len(table.columns)))
     values = {}
     for role, column in read.items():
-        numbers = parse_numbers(
-            table.columns[column], decimal or decimal_mark(table, column, others)
-        )
+        mark = decimal or _decimal_mark(table, column, list(read.values()))
+        numbers = parse_numbers(table.columns[column], mark)
         if role == "volatility":
             points = _in_points(table.name(column), texts(table, column), numbers)
             numbers = np.where(points, (numbers / 100).round(12), numbers)
         values[role] = [None if np.isnan(number) else number for number in numbers.tolist()]
     return values
+
+
+def _decimal_mark(table: Table, column: int, numeric: list[int]) -> str:
+    try:
+        return decimal_mark(table, column, numeric)
+    except InputError:
+        # A column of prices, which is not read, may still show the mark.
+        return decimal_mark(table, column, list(range(len(table.columns))))
 
 
 def _in_points(name: str, cells: list[str], numbers: np.ndarray) -> list[bool]:
@@ -195,7 +205,7 @@ def _leg(
         if symbol is None and read[role] is None:
             raise _bad_cell(table, row, columns, role)
         keys[role] = getattr(symbol, role) if symbol else read[role]
-        if read.get(role) is not None and not _agree(read[role], keys[role]):
+        if read[role] is not None and not _agree(read[role], keys[role]):
             raise InputError(
                 f"{table.where(row)}: {quote(holding.label)} has the {role} {keys[role]}, and "
                 f"{quote(table.name(columns[role][0]))} says {quote(cells[role])}. Correct one."

@@ -9,9 +9,8 @@ from tailhedge.data.numbers import parse_number
 from tailhedge.data.option_symbols import OptionSymbol, parse_option_symbol
 from tailhedge.data.table import Table
 from tailhedge.data.tickers import underlying_of
-from tailhedge.data.vocabulary import CALL_OR_PUT
 from tailhedge.data.wording import listing, quote
-from tailhedge.desk.book_columns import TERMS, Columns, is_book_column, role_of, texts
+from tailhedge.desk.book_columns import TERMS, Columns, is_book_column, option_type, role_of, texts
 from tailhedge.errors import InputError
 
 type Kind = Literal["option", "shares", "future", "unknown"]
@@ -19,9 +18,10 @@ type Kind = Literal["option", "shares", "future", "unknown"]
 _TOTAL = re.compile(r"(?i)(grand |sub-?|account )?totals?\b|(sum|net)\b|.* total$")
 _ONLY_TOTAL = re.compile(r"(?i)(sub-?)?total")
 _ASSETS: dict[Kind | Literal["cash"], str] = {
+    "unknown": "warrant warrants war cfd cfds convertible preferred",
     "option": "option options opt optn fop",
     "future": "future futures fut",
-    "cash": "forex fx bond bonds bill bills fixed money fund funds",
+    "cash": "forex fx bond bonds bill bills fixed money",
     "shares": "stock stocks stk equity equities share shares etf etfs adr spot underlying",
 }
 _CURRENCY = "(USD|EUR|GBP|CAD|CHF|JPY|AUD|NZD|HKD|SGD|CNH|SEK|NOK|DKK|PLN|MXN|INR)"
@@ -29,8 +29,12 @@ _CURRENCY = "(USD|EUR|GBP|CAD|CHF|JPY|AUD|NZD|HKD|SGD|CNH|SEK|NOK|DKK|PLN|MXN|IN
 _CASH = re.compile(
     rf"(?i)(\w+ )?cash\b.*|{_CURRENCY}([./]{_CURRENCY})?|[A-Z]{{3}}XX|\w+\*\*|\d{{3}}\w{{5}}\d"
 )
-_TICKER = re.compile(r"(?i)[$^.]?[A-Z][A-Z0-9&]{0,9}([./ -][A-Z]{1,2})?( EQUITY)?|\w+ INDEX")
-_FUTURE = re.compile(r"/[A-Z0-9]+(:\w+)?|(?:M?ES|M?NQ|RTY|M2K|M?YM|VX)[FGHJKMNQUVXZ]\d\d?")
+_TICKER = re.compile(
+    r"(?i)[$^.]?[A-Z][A-Z0-9&]{0,9}([./ -][A-Z]{1,2})?( EQUITY)?|\w+ INDEX|\d{4,6}(\.[A-Z]+)?"
+)
+_FUTURE = re.compile(
+    r"/[A-Z0-9]+(:\w+)?|(?:M?ES|M?NQ|RTY|M2K|M?YM|VX)[FGHJKMNQUVXZ]\d\d?|[A-Z]+-(PERPETUAL|\d\d?[A-Z]{3}\d\d)"
+)
 _LEADING_TICKER = re.compile(r"\W*(?:(?:C|P|CALL|PUT) )?([A-Z]{1,10})(?=[ _-]|\d\d)")
 _ONE_TABLE = "Keep only the table of positions in the file."
 _NOT_DEALT = {"cancelled", "canceled", "rejected", "working", "pending"}
@@ -83,15 +87,17 @@ def _holding(row: int, cells: tuple[str, ...], columns: Columns) -> Holding | No
     held = is_value(own["quantity"]) and parse_number(own["quantity"]) != 0
 
     kind: Kind
-    if symbol or own["type"].casefold() in CALL_OR_PUT:
-        if any(map(_ONLY_TOTAL.fullmatch, remarks)):
-            return None
+    if any(map(_ONLY_TOTAL.fullmatch, remarks)):
+        return None
+    if symbol or option_type(own["type"]):
         kind = "option"
     elif _is_total(remarks, own, ticker):
         return None
     elif own["strike"] in terms and (held or len(terms) > 1):
         kind = "option"
-    elif not held or asset == "cash" or (asset != "shares" and _CASH.fullmatch(label)):
+    elif (
+        not held or asset == "cash" or (asset != "shares" and _CASH.fullmatch(label or own["type"]))
+    ):
         return None
     elif asset is not None:
         kind = asset
@@ -116,12 +122,9 @@ def _asset(cells: list[str]) -> Kind | Literal["cash"] | None:
 
 
 def _is_total(remarks: list[str], own: dict[str, str], ticker: str) -> bool:
-    if is_value(own["expiry"]):
-        return False
-    if _TICKER.fullmatch(ticker) and not _TOTAL.match(ticker):
-        # A fund's description may begin with such a word.
-        return any(map(_ONLY_TOTAL.fullmatch, remarks))
-    return any(map(_TOTAL.match, remarks)) and ticker not in ("NET", "SUM")
+    # A fund's description may begin with such a word.
+    security = _TICKER.fullmatch(ticker) and (ticker in ("NET", "SUM") or not _TOTAL.match(ticker))
+    return not security and not is_value(own["expiry"]) and any(map(_TOTAL.match, remarks))
 
 
 def _underlying(own: dict[str, str], symbol: OptionSymbol | None, kind: Kind) -> str:
@@ -130,7 +133,7 @@ def _underlying(own: dict[str, str], symbol: OptionSymbol | None, kind: Kind) ->
         return underlying_of(stated)
     if symbol:
         return symbol.underlying
-    if _TICKER.fullmatch(ticker) or (kind in ("shares", "future") and " " not in ticker):
+    if _TICKER.fullmatch(ticker) or (kind in ("shares", "future") and not {*" -"} & {*ticker}):
         return underlying_of(ticker)
     leading = _LEADING_TICKER.match(ticker)
     return underlying_of(leading[1]) if leading else ""

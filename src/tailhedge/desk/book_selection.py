@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from typing import Any
 
 from tailhedge.data.cells import words
 from tailhedge.data.table import Table
@@ -101,16 +102,20 @@ def _refuse_adjusted(table: Table, holding: Holding, chosen: str | None) -> None
         )
 
 
-def at_one_level(table: Table, holdings: list[Holding], quantities: list[float]) -> list[int]:
+def at_one_level(table: Table, holdings: list[Holding], values: dict[str, list[Any]]) -> list[int]:
     """Return the places of the holdings that count: a summary, or else its lots, never both."""
     groups: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for n, each in enumerate(holdings):
-        terms = each.symbol or (each.label, *(each.cells[role] for role in TERMS))
+        terms: object = each.label if each.kind == "future" else None
+        if each.kind == "option":
+            terms = tuple(getattr(each.symbol, x) if each.symbol else values[x][n] for x in TERMS)
         groups[each.cells.get("account"), each.kind, terms][_level(each)].append(n)
     kept = []
     for levels in groups.values():
         if len(levels) > 1:
-            totals = {name: sum(quantities[n] for n in rows) for name, rows in levels.items()}
+            totals = {
+                name: sum(values["quantity"][n] for n in rows) for name, rows in levels.items()
+            }
             if not math.isclose(min(totals.values()), max(totals.values()), abs_tol=1e-6):
                 first = holdings[min(min(rows) for rows in levels.values())]
                 said = " and ".join(f"{x:g} in {quote(name)} rows" for name, x in totals.items())

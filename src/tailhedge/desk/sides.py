@@ -7,8 +7,8 @@ from tailhedge.data.wording import listing, quote
 from tailhedge.desk.book_columns import role_of, texts
 from tailhedge.errors import InputError
 
-_BOUGHT: str = "buy bought bot bto long b l kauf achat compra acquisto"
-_SOLD: str = "sell sold sld sto short write written s verkauf vente venta venda vendita"
+_BOUGHT: str = "buy bought bot bto btc long b l kauf achat compra acquisto"
+_SOLD: str = "sell sold sld sto stc short write written s verkauf vente venta venda vendita"
 _SIGNS = dict.fromkeys(_BOUGHT.split(), 1) | dict.fromkeys(_SOLD.split(), -1)
 _OPEN_OR_CLOSE = {"to", "open", "close", "cover"}
 
@@ -59,7 +59,8 @@ def _says_sides(table: Table, column: int, sided: bool) -> bool:
     """Whatever its name. Single letters could mean anything, so they count only if they would
     sell something in a book that is not `sided` already, by its signs or a column so named."""
     said = set(_cells(table, column)) - {""}
-    telling = (len(cell) > 1 or (side(cell) == -1 and not sided) for cell in said)
+    # Alone, BTC is a currency and not "buy to close".
+    telling = (len(cell) > 1 or (side(cell) == -1 and not sided) for cell in said - {"BTC"})
     return all(map(side, said)) and any(telling)
 
 
