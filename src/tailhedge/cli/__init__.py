@@ -44,8 +44,8 @@ app.add_typer(desk.app, name="desk")
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    """JAX, and Python when it starts a thread, say so only in the text of a `RuntimeError`."""
-    signs = "RESOURCE_EXHAUSTED", "Out of memory", "can't start new thread"
+    """JAX, a new thread and the loader of libraries say so only in the text of their errors."""
+    signs = "RESOURCE_EXHAUSTED", "Out of memory", "can't start new thread", "failed to map segment"
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
@@ -56,7 +56,7 @@ def main() -> None:
     except TailhedgeError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
-    except (MemoryError, RuntimeError) as error:
+    except (MemoryError, RuntimeError, ImportError) as error:
         if not _is_out_of_memory(error):
             raise
         print(

@@ -5,8 +5,9 @@ import ctypes
 import gc
 import os
 import platform
+lazy import resource
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
 
 
 def tune_process() -> None:
@@ -21,3 +22,7 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for key, megabytes in ((_MMAP_THRESHOLD, 32), (_TOP_PAD, 64), (_TRIM_THRESHOLD, 256)):
             mallopt(key, megabytes * 2**20)
+        limits = (resource.getrlimit(x)[0] for x in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        if any(limit != resource.RLIM_INFINITY for limit in limits):
+            # A heap for each thread would use up what ulimit allows, and XLA would then abort.
+            mallopt(_ARENA_MAX, 2)

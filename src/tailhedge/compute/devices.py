@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from tailhedge.compute.memory import require_memory
 from tailhedge.errors import InputError
 
 THREADS = min(os.cpu_count() or 1, 4)
@@ -20,6 +21,7 @@ def on_device(choice: str = "auto") -> Generator[str]:
     """Run the block on `auto`, `cpu` or `gpu`, and give the platform's name."""
     if choice not in ("auto", "cpu", "gpu"):
         raise InputError(f"device should be auto, cpu or gpu, got '{choice}'")
+    require_memory({})  # JAX aborts if it has no room to start its threads.
     try:
         device = jax.devices(None if choice == "auto" else choice)[0]
     except RuntimeError:

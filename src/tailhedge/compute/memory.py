@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from tailhedge.errors import SpecError
+from tailhedge.errors import InputError, SpecError
 
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _CGROUP_FILES = {
@@ -15,18 +15,23 @@ _CGROUP_FILES = {
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
 """By controller, which has no name in version 2: the limit, the use, and the cache that can go."""
-_RUNTIME_BYTES = 1.5e9
+_RUNTIME_BYTES = 0.5e9
 """The address space that JAX's threads and compiler go on to reserve. They abort without it."""
 
 
 def require_memory(needs: Mapping[str, float]) -> None:
     """`needs` gives bytes by the spec key that sets them. The error names the largest."""
     total, (free, where) = sum(needs.values()), min(_free())
+    if free < 0:
+        raise InputError(
+            f"too little memory is free{where}; raise the limit by at least "
+            f"{(total - free) / 1e9 + 0.1:,.1f} GB"
+        )
     if total > free:
         raise SpecError(
             max(needs, key=needs.__getitem__),
-            f"this size needs about {total / 1e9:,.1f} GB of memory and {max(free, 0) / 1e9:,.1f} "
-            f"GB is free{where}; choose a smaller one" + ", or raise the limit" * bool(where),
+            f"this size needs about {total / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB "
+            f"is free{where}; choose a smaller one" + ", or raise the limit" * bool(where),
         )
 
 
@@ -59,5 +64,10 @@ def _free_in_cgroups() -> Iterator[int]:
             # A group with no limit has no such files, or says "max".
             with contextlib.suppress(OSError, ValueError):
                 limit, used = (int((folder / file).read_text()) for file in counters)
-                stats = (folder / "memory.stat").read_text().split()
-                yield limit - used + int(stats[stats.index(cache) + 1])
+                yield limit - used + _cached(folder / "memory.stat", cache)
+
+
+def _cached(statistics: Path, name: str) -> int:
+    """Some sandboxes give a limit and no statistics."""
+    words = statistics.read_text().split() if statistics.exists() else []
+    return int(words[words.index(name) + 1]) if name in words else 0
