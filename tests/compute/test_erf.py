@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from scipy import special
 
+import tailhedge as th
 from tailhedge.compute.arrays import erf, erfc
+from tailhedge.hedging.marker import Marker
+from tailhedge.valuation.black_scholes import normal_cdf
 
 
 @pytest.mark.parametrize(
@@ -38,3 +41,30 @@ def test_values_and_slopes_through_a_scan_on_thousands_of_paths(function, exact,
     np.testing.assert_allclose(value, exact(x), rtol=2e-4, atol=2e-5)
     np.testing.assert_allclose(delta, first, rtol=2e-4, atol=1e-7)
     np.testing.assert_allclose(gamma, first * (-2 * x * slope - 1 / spots), rtol=2e-4, atol=2e-5)
+
+
+class Corridor(th.Barrier):
+    """The leading terms of an up-and-out call, in an order that XLA rounds in two ways."""
+
+    def value(self, memory, now):
+        unit = 1 / now.spread
+        distance = -jnp.log(now.spot / self.barrier) * unit
+        carry = now.rate * now.years * unit
+
+        def below(level, tilt):
+            end, drift = distance + jnp.log(level / self.barrier) * unit, carry + tilt * now.spread
+            mirrored = jnp.exp(2 * drift * distance) * normal_cdf(end - 2 * distance - drift)
+            return normal_cdf(end - drift) - mirrored
+
+        shares, cash = (below(self.barrier, x) - below(self.strike, x) for x in (0.5, -0.5))
+        return (1 - memory) * (now.forward * shares - self.strike * cash)
+
+
+def test_the_greeks_of_a_formula_are_those_of_float64_on_every_path():
+    leg = Corridor(100, barrier=110, direction="up", knock="out", quantity=1)
+    problem = th.Problem(th.GBM(volatility=0.2, rate=0.03), th.Schedule(30), [leg])
+    marker, spot = Marker.of(problem), th.simulate(problem.market, problem.schedule, 8192)["spot"]
+    found = marker({"spot": spot}).delta
+    with jax.enable_x64():
+        expected = np.asarray(marker({"spot": spot.astype(float)}).delta)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
