@@ -120,6 +120,14 @@ def test_empty_subclasses_of_hedges_change_no_number():
     assert_same(figures(GBM, book, [*map(twin, HEDGES)]), figures(GBM, book, HEDGES))
 
 
+def test_an_empty_subclass_of_costs_may_serve_just_one_hedge():
+    def frictions(costs):
+        return th.Problem(GBM, SCHEDULE, [], hedges=[th.Spot(), th.Future(costs=costs)]).frictions
+
+    costs = th.Costs(0.001, fixed=0.1)
+    jax.tree.map(np.testing.assert_array_equal, frictions(twin(costs)), frictions(costs))
+
+
 @pytest.mark.parametrize("family", [th.RiskMeasure, th.Policy])
 def test_an_empty_subclass_is_dispatched_as_its_parent(family):
     for member in family.members().values():

@@ -7,8 +7,10 @@ import jax
 import numpy as np
 from pydantic import Field
 
+from tailhedge.errors import SpecError
 from tailhedge.spec.fields import NonNegative, fraction_below
 from tailhedge.spec.part import Part
+from tailhedge.spec.subclasses import simplified
 
 Proportion = Annotated[float, Field(ge=0), fraction_below(0.25, "write 0.001 for 10 bp")]
 
@@ -64,6 +66,9 @@ class Costs(Part):
     @classmethod
     def stack(cls, each: Sequence[Self]) -> Self:
         """One object whose numbers are columns, with a row for each instrument."""
+        each = [simplified(costs) for costs in each]
+        if len({type(costs) for costs in each}) > 1:
+            raise SpecError("hedges", "every hedge needs costs of one class, if one has your own")
         kinds = {kind for costs in each for kind in costs.kinds}
         alike = [costs.replace(**dict.fromkeys(kinds - {*costs.kinds}, 0.0)) for costs in each]
         return jax.tree.map(lambda *values: np.array(values, float)[:, None], *alike)
