@@ -162,7 +162,8 @@ class Historical(Equity, MarkedHistory):
         if self.shocks is None:
             raise SpecError("market", "the files of this history are not at hand")
         shocks = self.shocks._replace(level=self.shocks.level + math.log(volatility))
-        return self.scaled(volatility=volatility).replace(shocks=shocks)
+        marking = self.marking and (self.marking[0], volatility * self.marking[1], self.marking[2])
+        return self.scaled(volatility=volatility).replace(shocks=shocks, marking=marking)
 
     def _from_files(self, schedule: Schedule) -> Self:
         line = Timeline.read(self, schedule.steps_per_year)
