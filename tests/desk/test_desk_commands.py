@@ -127,3 +127,18 @@ def test_replay_exits_1_on_a_difference(command, stored):
 
 def test_the_known_spec_loads(shared):
     assert th.load_desk_spec(shared / "specs" / "desk.toml").limits.daily_loss == 600_000
+
+
+def test_the_known_desk_books_its_futures_last_day_and_no_other_index(
+    shared, command, trained, monkeypatch
+):
+    monkeypatch.setattr(opening, "fit", lambda *_: trained)
+    keys = {"hedges.0.expiry": "2025-02-21", "limits.max_trade": 0}
+    desk = th.Desk.open("d", th.load_desk_spec(shared / "specs" / "desk.toml", keys), "2025-01-21")
+    book = shared / "cases" / "books" / "other-underlying-american.csv"
+    assert command("desk", "add", "d", "--file", book, "--confirm")[0] == 2
+    desk.decide("2025-02-20", 6100, 0.15, 108)
+    desk.roll("2025-03-21")
+    decision = desk.decide("2025-02-24", 5950, 0.15, 0, settlements={"2025-02-21": 5950})
+    # The options gain 458,292, and 108 futures fall from 6,100.73 to 5,950.
+    assert decision.pnl["total"] == pytest.approx(458_292 - 108 * 50 * 150.726, abs=5)
