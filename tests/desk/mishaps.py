@@ -10,6 +10,7 @@ import json
 import os
 import random
 import resource
+import select
 import signal
 import sys
 import time
@@ -59,6 +60,8 @@ def kills(count=200):
     generator, answers, mid_write = random.Random(0), [], 0
     for round in range(count):
         child, reader = start(keep_deciding, 100 * round)
+        if round % 4 == 0:  # On a busy machine, no child would otherwise live to answer.
+            select.select([reader], [], [], 30)
         time.sleep(generator.uniform(0, 0.04))
         os.kill(child, signal.SIGKILL)
         answers += printed(child, reader)
