@@ -7,7 +7,12 @@ often it is active, and gets a status against its own healthy range.
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["dead", "rare", "low", "ok", "saturated"]
+Status = Literal["dead", "rare", "low", "ok", "saturated", "negligible", "constant"]
+
+DOMINANT = 10.0
+"""A term over this many times the size of the objective is what a learner learns."""
+NEGLIGIBLE = 1e-4
+"""A term that pays under this share of the objective's size is lost in its noise."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class HealthyRange:
         if activation < self.low:
             return "low"
         return "saturated" if activation > self.saturated else "ok"
+
+
+CONDITIONAL = HealthyRange(rare=0.1, low=0.3, saturated=0.9)
+"""For a reward term that is meant to tell some steps from others."""
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,5 @@
+import operator
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -5,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tailhedge as th
+from tailhedge.agent.alerts import STATUSES
 from tailhedge.agent.thresholds import half_p95, quantile_threshold, reaches
 from tailhedge.errors import InputError
+from tailhedge.gym import TradingEnv
 
 
 def training_sizes(frame):
@@ -71,11 +75,11 @@ def test_a_term_that_falls_silent_in_a_calm_regime_is_found(shaped, bars):
     assert rolling.rates["test"] > 0.2
 
 
-def test_probing_in_chunks_changes_nothing(shaped, ar1, monkeypatch):
-    whole = th.audit_agent(shaped, prices=ar1()).summary()
-    monkeypatch.setattr("tailhedge.agent.probe._CHUNK", 1024)
-    chunked = th.audit_agent(shaped, prices=ar1()).summary()
-    assert (chunked["terms"], chunked["by_period"]) == (whole["terms"], whole["by_period"])
+def test_probing_in_other_blocks_changes_nothing(shaped, ar1):
+    whole = th.audit_agent(shaped, prices=ar1())
+    for episode in 1, 7, 10**6:
+        other = th.audit_agent(shaped, prices=ar1(), agent={"episode": episode})
+        assert (other.terms, other.by_period) == (whole.terms, whole.by_period)
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
@@ -100,7 +104,89 @@ def test_terms_of_your_own_are_audited_at_every_position(ar1):
     agent = th.Agent(sizing="step", max_position=5)
     audit = th.audit_agent(prices=ar1(), reward=th.Reward(own=own), agent=agent)
     assert audit.dead == ["crash"]
-    assert audit.table().loc["midway", "activation"] == 1
+    assert 0.05 < audit.table().loc["midway", "activation"] < 0.2
+
+
+@pytest.mark.parametrize(("episode", "status"), [(64, "dead"), (79, "dead"), (80, "rare")])
+def test_a_position_that_no_episode_reaches_is_dead(ar1, episode, status):
+    own = [th.RewardTerm("limit", _far, -0.01)]
+    agent = th.Agent(sizing="step", max_position=100, episode=episode)
+    audit = th.audit_agent(prices=ar1(), reward=th.Reward(own=own), agent=agent)
+    assert audit.terms["limit"].status == status
+
+
+def _far(step):
+    return abs(step.target) >= 80
+
+
+def test_a_term_that_needs_one_bar_and_one_state_is_found(ar1):
+    frame = ar1().assign(event=np.arange(3000) == 1000)
+    term = th.RewardTerm("both", lambda s: s.columns["event"] * (s.position == 30), 0.01)
+    keys = {"reward": {"own": [term]}, "agent": {"sizing": "step", "max_position": 100}}
+    found = th.audit_agent(prices=frame.astype(float), **keys).terms["both"]
+    assert (found.status, found.firings) == ("rare", 1)
+
+
+@pytest.fixture(scope="module")
+def planted(plain, ar1):
+    """A run with sound terms, powerless ones, and one that only a script would reach."""
+    own = [
+        th.RewardTerm("habit", lambda step: step.share > 0.5, -1e-4),
+        th.RewardTerm("rut", lambda step: step.drawdown > 0.04, -0.01),
+        th.RewardTerm("tiny", lambda step: step.action == 0, 1e-12),
+        th.RewardTerm("wage", lambda step: 1.0, 0.001),
+        th.RewardTerm("weather", lambda step: abs(step.move)),
+        th.RewardTerm("inventory", lambda step: step.position**2, -1e-5),
+    ]
+    spec = plain.replace(reward=th.Reward(diversity=1e-4, own=own))
+    raised = []
+    return th.train_agent(spec, prices=ar1(), alert=raised.append), raised
+
+
+def test_negligible_and_constant_terms_are_named_and_sound_ones_are_not(planted):
+    statuses = planted[0].audit.table()["status"].to_dict()
+    assert statuses == dict.fromkeys(["pnl", "diversity", "habit", "inventory"], "ok") | {
+        "rut": "rare",
+        "tiny": "negligible",
+        "wage": "constant",
+        "weather": "constant",
+    }
+
+
+def test_the_final_terms_are_trainings_and_agree_with_every_alert(planted):
+    run, raised = planted
+    terms = run.summary()["terms"]
+    assert (terms["rut"]["status"], terms["rut"]["activation"]) == ("dead", 0)
+    assert terms["habit"]["activation"] == terms["habit"]["training"]["activation"] > 0.3
+    faulty = {(term["status"], name) for name, term in terms.items() if term["status"] != "ok"}
+    for alerts in run.alerts, raised:
+        assert {alert.topic for alert in alerts if alert.kind in STATUSES} == faulty
+    page = th.agent_report(run)
+    for table in page["Verdict"].tables[-1], page["Audit"].tables[0]:
+        assert table.frame()["status"].to_dict() == {n: t["status"] for n, t in terms.items()}
+    assert "rut is rare" not in page.html()
+
+
+def test_a_constant_term_does_not_reach_the_policy(planted, ar1):
+    found = th.trace_agent(planted[0].spec, "wage", prices=ar1(), agent={"steps": 2000})
+    assert found.lost_at == "greedy_action"
+    assert "pays every action alike" in found.finding
+
+
+def test_terms_see_columns_equity_and_drawdown(bars):
+    frame = bars([100, 110, 99, 121] * 25, "D").assign(vix=np.arange(100.0))
+    names = "equity", "drawdown", "exposure"
+    own = [th.RewardTerm(name, operator.attrgetter(name)) for name in names]
+    own.append(th.RewardTerm("vix", lambda step: step.columns["vix"]))
+    env = TradingEnv(prices=frame, reward={"own": own})
+    env.reset(seed=0)
+    paid = [env.step(action)[4]["terms"] for action in (2, 0, 0)]
+    assert [terms["equity"] for terms in paid] == pytest.approx([0.9, 1.01, 0.79])
+    assert [terms["drawdown"] for terms in paid] == pytest.approx([0.1, 0, 0.22 / 1.01])
+    assert [terms["exposure"] for terms in paid] == pytest.approx([-1, -1.1 / 0.9, -0.99 / 1.01])
+    assert [terms["vix"] for terms in paid] == [0, 1, 2]
+    with pytest.raises(InputError, match=r"'vix' is not a numeric column.*did you mean 'vixx'"):
+        TradingEnv(prices=frame.rename(columns={"vix": "vixx"}), reward={"own": own})
 
 
 def test_a_term_that_is_not_finite_or_takes_a_used_name_is_refused(ar1):

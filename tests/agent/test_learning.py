@@ -1,5 +1,5 @@
 import dataclasses
-from types import SimpleNamespace
+import json
 from unittest.mock import Mock
 
 import jax
@@ -74,7 +74,7 @@ def test_scores_match_a_ledger_by_hand_and_unshaped_rewards_sum_to_them(
     assert rewards == pytest.approx(scores["learned"].net_return, rel=1e-5)
 
 
-@pytest.mark.parametrize("reluctance", [-100, 0, 0.8, 1.4])
+@pytest.mark.parametrize("reluctance", [-100, 0, 0.6, 1])
 def test_playing_in_lanes_is_playing_in_order(
     plain_run, plain, dataset, ar1, monkeypatch, reluctance
 ):
@@ -182,6 +182,56 @@ def test_folds_cover_the_test_span_once_and_carry_the_position(plain_run, plain,
     assert "Net return by walk-forward fold" in th.agent_report(run).tables
 
 
+def test_every_fold_keeps_its_agent(plain, ar1, command):
+    frame, keys = ar1(0.5), {"evaluation": {"folds": 2, "rolling": True}}
+    run = th.train_agent(plain, prices=frame, **keys)
+    saved = th.load_agent(run.save("run"))
+    assert [agent.audit for agent in saved.agents] == [agent.audit for agent in run.agents]
+    assert saved.fold(1).epochs == run.fold(1).epochs != run.epochs
+    frame.to_csv("bars.csv")
+    _, out, _ = command("agent", "act", "run", "bars.csv", "--position=0", "--fold=1", "--json")
+    first = run.fold(1).trader.act(frame, 0).q_values
+    assert json.loads(out)["q_values"] == pytest.approx(first)
+    assert first != pytest.approx(run.act(frame, 0).q_values)
+    assert (
+        "folds 1 to 2" in command("agent", "act", "run", "bars.csv", "--position=0", "--fold=3")[2]
+    )
+
+
+def test_a_flat_action_is_learned_where_both_sides_lose(plain, bars):
+    """The price swings on two bars of four, and borrowing costs make the still ones dear."""
+    frame = bars([100, 102, 100, 100] * 750, "D")
+    agent = {"flat_action": True, "max_position": 2, "borrow_rate": 1.9, "financing_rate": 1.9}
+    agent |= {"learning_rate": 0.002, "discount": 0.5}
+    run = th.train_agent(plain, prices=frame, costs=th.Costs(0.0), agent=agent)
+    np.testing.assert_array_equal(run.bars["position"], 2 * np.sign(run.bars["move"]))
+    assert run.actions["flat"] == pytest.approx(0.25, abs=0.01)
+    assert "This run has no costs" in th.agent_report(run)["Verdict"].text
+
+
+def test_a_long_only_agent_is_never_short(plain, ar1):
+    run = th.train_agent(plain, prices=ar1(0.5), agent={"long_only": True})
+    assert set(run.bars["position"]) == {0, 1}
+    assert run.against["flat"].verdict == "better"
+    with pytest.raises(InputError, match="range of 0 to 1"):
+        run.act(ar1(), -1)
+
+
+def test_metrics_go_to_tensorboard(plain, ar1, tmp_path):
+    events = pytest.importorskip("tensorboardX.proto.event_pb2")
+    run = th.train_agent(plain, prices=ar1(), tensorboard=tmp_path)
+    (file,), logged = tmp_path.iterdir(), {}
+    with file.open("rb") as records:
+        # A record is its length, a checksum, the event and another checksum.
+        while header := records.read(12):
+            event = events.Event.FromString(records.read(int.from_bytes(header[:8], "little")))
+            logged |= {(event.step, each.tag): each.simple_value for each in event.summary.value}
+            records.read(4)
+    for epoch in run.epochs:
+        assert logged[epoch.steps, "q_spread"] == pytest.approx(epoch.q_spread)
+        assert logged[epoch.steps, "terms/pnl/fired"] == pytest.approx(epoch.terms["pnl"].fired)
+
+
 @pytest.fixture(scope="module")
 def elaborate(plain, ar1):
     """Every option at once, with a term of the user's that pays for holding."""
@@ -226,24 +276,10 @@ def test_a_sweep_is_a_matched_grid_on_validation_bars(plain, plain_run, ar1):
     kept = plain_run.epochs[plain_run.kept_epoch - 1]
     assert same.strategies["learned"].net_return == pytest.approx(kept.validation_reward, rel=1e-5)
     assert sweep.trends["costs.proportional"]["hold_share"] == "rises"
-    assert sweep.table().shape == (4, 6)
-
-
-@pytest.mark.parametrize(
-    ("figures", "trend"),
-    [
-        ([[3, 1, 2], [0, -2, -1]], "rises"),
-        ([[1, 2, 2]], "falls"),
-        ([[3, 1, 2], [1, 3, 2]], "mixed"),
-    ],
-)
-def test_a_trend_is_in_order_of_value_and_holds_across_the_grid(figures, trend):
-    rows = [
-        SimpleNamespace(value={"a": a, "b": [b]}, means={"x": figure})
-        for b, line in enumerate(figures)
-        for a, figure in zip([30, 10, 20], line, strict=True)
-    ]
-    assert th.AgentSweep(None, ["a", "b"], rows, {}, "", {}).trends == {"a": {"x": trend}}
+    shown = th.agent_sweep_report(sweep)["Sweep"].tables[0]
+    assert shown.header[-4:] == ["return", "Sharpe", "drawdown", "buy-and-hold"]
+    assert shown.cells[2][-2] == f"{same.strategies['learned'].max_drawdown:.2%}"
+    assert sweep.table().shape == (4, 9)
 
 
 def test_a_sweep_over_files_reads_each_though_prices_were_given(plain, ar1, tmp_path):

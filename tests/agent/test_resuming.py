@@ -120,7 +120,8 @@ def test_a_resumed_sweep_does_not_redo_finished_trials(agent, rounds, monkeypatc
     assert agent("sweep", *options)[0] == 130
     rounds.update(done=0, limit=np.inf)
     resumed = json.loads(agent("sweep", *options, "--resume")[1])
-    assert rounds["done"] == ROUNDS
+    # Of seven trainings, four only measure the seeds' noise at the ends.
+    assert rounds["done"] == 5 * ROUNDS
     assert resumed["rows"] == json.loads(agent("sweep", *options, "--overwrite")[1])["rows"]
 
 

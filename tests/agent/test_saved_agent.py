@@ -95,11 +95,14 @@ def test_a_sweep_saved_in_format_1_opens_whole_and_reports(name):
     stored = json.loads((STORED / name / "summary.json").read_text())
     loaded = json.loads(json.dumps(sweep.summary()))
     assert not loaded.pop("compounded")
+    assert loaded.pop("seed_noise") is None
     for row in loaded["rows"]:
+        for term in row["terms"].values():
+            assert (term.pop("follows_state"), term.pop("training")) == (False, None)
         assert row["alerts"].pop(0)["kind"] == "old_scores"
         for score in row["strategies"].values():
             assert score.pop("ruined") is None
     assert loaded == stored
     page = th.agent_sweep_report(sweep)["Sweep"]
     assert "which no account earns" in page.text
-    assert "old score" in page.tables[0].header
+    assert "return, old score" in page.tables[0].header

@@ -158,7 +158,7 @@ def test_the_trace_names_where_a_signal_is_lost(shaped, ar1, reward, lost_at, fi
 
 def test_the_trace_finds_a_signal_too_weak_to_change_a_choice(dataset, shaped, forced_run, ar1):
     data = dataset(ar1(), shaped, reward={"hold_reward": 0.05, "hold_penalty": 0.001})
-    found = trace(data, forced_run.trader.network, 0.002, "hold_penalty")
+    found = trace(data, forced_run.trader.network, forced_run.audit, "hold_penalty")
     assert found.stages[0].carries
     assert found.lost_at in ("loss", "gradient", "greedy_action")
 
@@ -172,6 +172,6 @@ def test_actions_flipped_by_rounding_are_no_signal(dataset, shaped, forced_run, 
 
     monkeypatch.setattr(tracing, "_follow", jittered)
     data = dataset(ar1(), shaped, reward={"hold_penalty": 1e-9})
-    found = trace(data, forced_run.trader.network, 0.002, "hold_penalty")
+    found = trace(data, forced_run.trader.network, forced_run.audit, "hold_penalty")
     assert found.stages[-1].change > tracing.FAINT
     assert found.lost_at == "reward"

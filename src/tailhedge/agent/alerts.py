@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from tailhedge.agent.reward import BONUS, RewardTerm
-from tailhedge.audit import Status
+from tailhedge.audit import NEGLIGIBLE, Status
 from tailhedge.figures import percent
 
 Level = Literal["note", "warning", "critical"]
@@ -14,11 +13,13 @@ TAKEOVER = 0.95
 DRIFT_MARGIN = 1.25
 """An agent that earns the largest reward on every bar is at the bound, give or take noise."""
 
-_ACTIVATION: dict[Status, tuple[Level, str]] = {
-    "dead": ("critical", "so no weight can make it teach anything"),
-    "rare": ("critical", "which is too seldom to learn from"),
-    "low": ("warning", "which is a weak signal"),
-    "saturated": ("warning", "so it hardly tells one bar from another"),
+STATUSES: dict[Status, tuple[Level, str]] = {
+    "dead": ("critical", "{rate}, so no weight can make it teach anything"),
+    "rare": ("critical", "{rate}, which is too seldom to learn from"),
+    "low": ("warning", "{rate}, which is a weak signal"),
+    "saturated": ("warning", "{rate}, so it hardly tells one step from another"),
+    "negligible": ("warning", f"it pays under {NEGLIGIBLE:.2%} of what the objective does"),
+    "constant": ("warning", "it pays every action alike, so it cannot favour one"),
 }
 
 
@@ -26,7 +27,7 @@ _ACTIVATION: dict[Status, tuple[Level, str]] = {
 class Alert:
     kind: str
     subject: str
-    """The term or the action concerned, if any."""
+    """The term, input or action concerned, if any."""
     level: Level
     message: str
 
@@ -44,14 +45,13 @@ def distinct(alerts: Iterable[Alert]) -> list[Alert]:
     return sorted(firsts.values(), key=lambda alert: -get_args(Level).index(alert.level))
 
 
-def activation_alerts(term: RewardTerm, activation: float, of: str) -> Iterator[Alert]:
-    name, status = term.name, term.healthy.status(activation)
-    # The bonus fires where the penalty does not, so the penalty's alert speaks for both.
-    if status == "ok" or (name == BONUS and status != "dead"):
-        return
-    level, meaning = _ACTIVATION[status]
-    rate = f"it fires on {percent(activation)} of" if activation else "0 firings in the"
-    yield Alert(status, name, level, f"{name} is {status}: {rate} {of}, {meaning}.")
+def status_alerts(name: str, status: Status, activation: float, of: str) -> Iterator[Alert]:
+    """`of` names what `activation` is a share of."""
+    if status in STATUSES:
+        level, meaning = STATUSES[status]
+        rate = f"it fires on {percent(activation)} of" if activation else "0 firings in the"
+        reason = meaning.format(rate=f"{rate} {of}")
+        yield Alert(status, name, level, f"{name} is {status}: {reason}.")
 
 
 def takeover_alerts(shares: Mapping[str, float]) -> Iterator[Alert]:

@@ -1,4 +1,4 @@
-"""The audit of a reward against the bars, which needs no training."""
+"""The audit of a reward and of the inputs against the bars, which needs no training."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -7,38 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tailhedge.agent.alerts import Alert, activation_alerts, distinct
+from tailhedge.agent.alerts import STATUSES, Alert, distinct
 from tailhedge.agent.dataset import Dataset
-from tailhedge.agent.probe import probe
-from tailhedge.agent.reward import BONUS, PENALTY, PNL, RewardTerm
+from tailhedge.agent.inputs import InputAudit, audit_inputs, fit_cadences
+from tailhedge.agent.probe import WALKERS, probe
+from tailhedge.agent.reward import BONUS, PENALTY, RewardTerm
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.staleness import Cadence
+from tailhedge.agent.terms import TermAudit, audit_terms, term_alerts
 from tailhedge.agent.thresholds import half_p95, quantile_threshold, reaches
-from tailhedge.audit import Status
-from tailhedge.errors import TailhedgeError
+from tailhedge.audit import DOMINANT
+from tailhedge.errors import InputError, TailhedgeError
 
-DOMINANT = 10.0
-"""A term over this many times the size of P&L is what the agent learns."""
 _ROUND_THRESHOLDS = (0.02, 0.01, 0.005, 0.001)
 _PERIOD_DAYS = {"h": 1 / 24, "D": 1, "W": 7, "M": 30.5, "Q": 91.5}
 _MOST_PERIODS = 30
-
-
-@dataclass(frozen=True)
-class TermAudit:
-    """One term on the training span."""
-
-    status: Status
-    activation: float
-    """The share of bars on which some allowed action would set it off."""
-    firings: int
-    weight: float
-    threshold: float | None
-    """Of the HOLD term; the median, if it rolls."""
-    size: float
-    """The mean over bars of the most that it could pay or charge."""
-    size_to_pnl: float | None
-    dominant: bool
-    suggested_weight: float
 
 
 @dataclass(frozen=True)
@@ -66,10 +49,23 @@ class AgentAudit:
     reward_scale: float
     """The root mean square reward, by which the learner divides."""
     largest_reward: float
+    inputs: dict[str, InputAudit]
+    cadences: dict[str, Cadence]
+    """By column of the bars."""
 
     @property
     def dead(self) -> list[str]:
         return [name for name, term in self.terms.items() if term.status == "dead"]
+
+    @property
+    def stale(self) -> list[str]:
+        return [alert.subject for alert in self.alerts if alert.kind == "stale_input"]
+
+    @property
+    def settled_alerts(self) -> list[Alert]:
+        """These are the alerts that training cannot overrule."""
+        open_ = [name for name, term in self.terms.items() if term.follows_state]
+        return [a for a in self.alerts if not (a.kind in STATUSES and a.subject in open_)]
 
     def summary(self) -> dict[str, Any]:
         """What `tailhedge agent audit --json` prints."""
@@ -77,14 +73,17 @@ class AgentAudit:
 
     def table(self) -> pd.DataFrame:
         """One row for each term."""
-        return pd.DataFrame.from_dict(self.summary()["terms"], orient="index")
+        return pd.DataFrame.from_dict(self.summary()["terms"], "index").drop(columns="training")
 
     def __repr__(self) -> str:
         terms = (f"{n} {t.status}{' and dominant' * t.dominant}" for n, t in self.terms.items())
         return f"<AgentAudit: {', '.join(terms)}>"
 
-    def require_alive(self) -> None:
-        if self.dead:
+    def require_trainable(self, force: bool) -> None:
+        """`force` lets a dead term pass, but not a stale column."""
+        if self.stale:
+            raise InputError(" ".join(a.message for a in self.alerts if a.kind == "stale_input"))
+        if self.dead and not force:
             raise DeadTermError(self)
 
     @classmethod
@@ -92,15 +91,13 @@ class AgentAudit:
         """`candidates` asks for the table of thresholds, which is slow on many bars."""
         env, reward, training = data.environment, data.spec.reward, data.spans.training.rows
         probed = probe(data)
-        active = dict(zip(env.names, probed.signal > 0, strict=True))
+        active = dict(zip(env.names, probed.walkers / WALKERS, strict=True))
         sizes = np.abs(data.moves)
-        pnl_size = float(sizes[training].mean()) * env.sizing.limit
+        pnl_size = float(sizes[training].mean()) * data.spec.agent.reach
         threshold = quantile_threshold(sizes[training], reward.firing_rate)
         in_use = float(np.nanmedian(np.broadcast_to(data.threshold, sizes.shape)[training]))
-        terms = {
-            term.name: _audit_term(term, signal[training], pnl_size, in_use)
-            for term, signal in zip(env.terms, probed.signal, strict=True)
-        }
+        audited = audit_terms(env.terms, probed, training, pnl_size, in_use)
+        terms = dict(zip(env.names, audited, strict=True))
         rate = float(reaches(sizes[training], threshold).mean())
         weights = _hold_weights(reward.hold_reward or 0.0, rate, pnl_size, data.trade_cost)
         for name in weights.keys() & terms.keys():
@@ -108,6 +105,8 @@ class AgentAudit:
         by_span = {name: _by_span(data, flags) for name, flags in active.items()}
         # The probes mix the recent actions evenly, where a rare one is paid more.
         rarest = (reward.diversity or 0) * np.log(reward.diversity_window)
+        cadences = fit_cadences(data)
+        inputs, faults = audit_inputs(data, cadences)
         audit = cls(
             terms=terms,
             suggested_threshold=threshold,
@@ -120,9 +119,11 @@ class AgentAudit:
             alerts=[],
             reward_scale=float(np.sqrt(probed.square[training].mean(dtype=float))) or 1.0,
             largest_reward=float(probed.largest[training].max() + rarest),
+            inputs=inputs,
+            cadences=cadences,
         )
         alerts = [alert for term in env.terms for alert in _alerts(audit, term)]
-        return dataclasses.replace(audit, alerts=distinct(alerts))
+        return dataclasses.replace(audit, alerts=distinct(alerts + faults))
 
 
 class DeadTermError(TailhedgeError):
@@ -146,23 +147,6 @@ def audit_agent(spec: AgentSpec | None = None, *, prices: Any = None, **keys: An
     """
     spec = AgentSpec.of(spec, prices, **keys)
     return AgentAudit.of(Dataset.of(spec, spec.history.read(prices)), candidates=True)
-
-
-def _audit_term(term: RewardTerm, signal: np.ndarray, pnl: float, threshold: float) -> TermAudit:
-    firings = int(np.count_nonzero(signal))
-    size = pnl if term.name == PNL else abs(term.weight) * float(signal.mean(dtype=float))
-    dominant = size > DOMINANT * pnl
-    return TermAudit(
-        status=term.healthy.status(firings / len(signal)),
-        activation=firings / len(signal),
-        firings=firings,
-        weight=term.weight,
-        threshold=threshold if term.name in (BONUS, PENALTY) else None,
-        size=size,
-        size_to_pnl=size / pnl if pnl else None,
-        dominant=dominant,
-        suggested_weight=term.weight * pnl / size if dominant else term.weight,
-    )
 
 
 def _hold_weights(bonus: float, rate: float, pnl: float, cost: float) -> dict[str, float]:
@@ -206,13 +190,13 @@ def _candidates(data: Dataset, suggested: float) -> list[Candidate]:
 
 def _alerts(audit: AgentAudit, term: RewardTerm) -> list[Alert]:
     name, found, alerts = term.name, audit.terms[term.name], []
-    for alert in activation_alerts(term, found.activation, "training bars"):
+    for alert in term_alerts(name, found):
         fix = (
             f" The threshold is {found.threshold:.3g} and the largest move is "
             f"{audit.largest_move:.3g}. Set reward.movement_threshold to "
             f'{audit.suggested_threshold:.3g}, or "auto", and reward.hold_penalty to '
             f"{audit.suggested_weight:.3g}."
-            if name in (PENALTY, BONUS)
+            if name in (PENALTY, BONUS) and found.status != "negligible"
             else ""
         )
         if not audit.largest_move:
@@ -227,7 +211,7 @@ def _alerts(audit: AgentAudit, term: RewardTerm) -> list[Alert]:
         alerts.append(Alert("dominant", name, "warning", message))
     rates = audit.by_span[name] | audit.by_period[name]
     silent = [label for label, rate in rates.items() if rate == 0]
-    if silent and found.status != "dead" and not term.healthy.may_sleep:
+    if silent and found.status != "dead" and not found.follows_state and not term.healthy.may_sleep:
         listed = ", ".join(silent[:5]) + (f" and {len(silent) - 5} more" * (len(silent) > 5))
         alerts.append(Alert("silent", name, "warning", f"{name} never fires in {listed}."))
     return alerts

@@ -1,6 +1,7 @@
 """What the agent sees of the market. A bar's features use that bar and earlier ones only."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,18 +15,34 @@ from tailhedge.spec.part import suggest
 KEY = "agent.features"
 ROLLING = 20
 """The bars over which volatility and usual volume are measured."""
+_RANGE = "open", "high", "low"
 CLIP = 5.0
 """Scaled features stop at this many standard deviations, so one crash cannot swamp the rest."""
 
 
 class Feature(NamedTuple):
     series: Callable[[Prices], Sequence[pd.Series]]
-    width: int = 1
-    """How many series there are."""
+    parts: tuple[str, ...] = ("",)
+    """A name for each series."""
     earlier: int = 0
     """The bars before its own that one value needs."""
     windowed: bool = False
     """Whether the agent sees the last `window` values, and not just the latest."""
+    columns: tuple[str, ...] = ()
+    """Those of the bars that it reads, besides the close."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """One series of a feature."""
+
+    name: str
+    feature: str
+    columns: tuple[str, ...]
+    series: pd.Series
+    index: int
+    """Of its latest value among the network's inputs. Earlier values follow."""
+    depth: int
 
 
 def _returns(prices: Prices) -> list[pd.Series]:
@@ -35,7 +52,7 @@ def _returns(prices: Prices) -> list[pd.Series]:
 def _ohlc(prices: Prices) -> list[pd.Series]:
     """From the previous close, by way of this bar's, so that a split moves none of them."""
     (move,), close = _returns(prices), prices.frame["close"]
-    ratios = (_column(prices, name, "ohlc") / close for name in ("open", "high", "low"))
+    ratios = (_column(prices, name, "ohlc") / close for name in _RANGE)
     return [*(np.log(ratio.where(ratio > 0)) + move for ratio in ratios), move]
 
 
@@ -58,16 +75,17 @@ def _time_of_day(prices: Prices) -> list[pd.Series]:
 
 FEATURES = {
     "returns": Feature(_returns, earlier=1, windowed=True),
-    "ohlc": Feature(_ohlc, width=4, earlier=1, windowed=True),
-    "volume": Feature(_volume, earlier=ROLLING - 1),
+    "ohlc": Feature(_ohlc, (*_RANGE, "close"), earlier=1, windowed=True, columns=_RANGE),
+    "volume": Feature(_volume, earlier=ROLLING - 1, columns=("volume",)),
     "volatility": Feature(_volatility, earlier=ROLLING),
-    "time_of_day": Feature(_time_of_day, width=2),
+    "time_of_day": Feature(_time_of_day, ("sin", "cos")),
 }
 
 
 def _feature(name: str) -> Feature:
     """Any other name is a column of the user's, whose last known value is seen."""
-    return FEATURES.get(name) or Feature(lambda prices: [user_column(prices, name).ffill()])
+    own = Feature(lambda prices: [user_column(prices, name).ffill()], columns=(name,))
+    return FEATURES.get(name, own)
 
 
 def _column(prices: Prices, column: str, feature: str) -> pd.Series:
@@ -92,18 +110,32 @@ def bars_needed(names: Sequence[str], window: int) -> int:
 
 
 def count_features(names: Sequence[str], window: int) -> int:
-    return sum(f.width * (window if f.windowed else 1) for f in map(_feature, names))
+    return sum(len(f.parts) * (window if f.windowed else 1) for f in map(_feature, names))
+
+
+def source_columns(names: Sequence[str]) -> list[str]:
+    return [column for name in names for column in _feature(name).columns]
+
+
+def inputs_of(prices: Prices, names: Sequence[str], window: int) -> Iterator[Input]:
+    index = 0
+    for name in names:
+        feature = _feature(name)
+        depth = window if feature.windowed else 1
+        for part, series in zip(feature.parts, feature.series(prices), strict=True):
+            yield Input(
+                f"{name}.{part}" if part else name, name, feature.columns, series, index, depth
+            )
+            index += depth
 
 
 def raw_features(
     prices: Prices, names: Sequence[str], window: int, lag: int = 0
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each input with its feature's name, as known `lag` bars before each bar; NaN if unknown."""
-    for name in names:
-        feature = _feature(name)
-        for series in feature.series(prices):
-            for back in range(window if feature.windowed else 1):
-                yield name, series.shift(lag + back).to_numpy(np.float64)
+    for each in inputs_of(prices, names, window):
+        for back in range(each.depth):
+            yield each.feature, each.series.shift(lag + back).to_numpy(np.float64)
 
 
 class Scaling(NamedTuple):

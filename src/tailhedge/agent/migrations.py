@@ -34,6 +34,9 @@ def upgrade_summary(summary: dict[str, Any], spec: AgentSpec, bars: pd.DataFrame
         "strategies": _scores(summary["strategies"]),
         "compounded": False,
         "edge": False,
+        "trials": None,
+        "folds_kept": 1,
+        "audit": summary["audit"] | {"inputs": {}, "cadences": {}},
         "alerts": [_alert(f"{message} Train again for today's scores."), *summary["alerts"]],
     }
 
@@ -54,12 +57,14 @@ def upgrade_bars(bars: pd.DataFrame, summary: dict[str, Any], spec: AgentSpec) -
 
 
 def upgrade_sweep(summary: dict[str, Any]) -> dict[str, Any]:
-    alert = _alert(f"{_OLD_SCORES}. Sweep again for today's scores.")
+    alert = _alert(
+        f"{_OLD_SCORES}. Its trends ignore the seeds' noise. Sweep again for today's scores."
+    )
     rows = [
         row | {"strategies": _scores(row["strategies"]), "alerts": [alert, *row["alerts"]]}
         for row in summary["rows"]
     ]
-    return summary | {"rows": rows, "compounded": False}
+    return summary | {"rows": rows, "compounded": False, "seed_noise": None}
 
 
 def _scores(scores: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from tailhedge.agent.alerts import Alert
+from tailhedge.agent.audit import AgentAudit
+from tailhedge.agent.deflation import Trials
+from tailhedge.agent.metrics import Epoch
 from tailhedge.agent.scoring import AgentScore
+from tailhedge.agent.terms import TermAudit
+from tailhedge.agent.trader import Trader
 from tailhedge.bootstrap import Lead
 
 
@@ -18,6 +23,15 @@ class Fold:
 
 
 @dataclass(frozen=True, repr=False)
+class FoldAgent:
+    """The agent that one fold trained, with its audit and its training."""
+
+    trader: Trader
+    audit: AgentAudit
+    epochs: list[Epoch]
+
+
+@dataclass(frozen=True, repr=False)
 class Results:
     """Of the first seed, on the test span. No figure here chose anything."""
 
@@ -27,7 +41,11 @@ class Results:
     actions: dict[str, float]
     against: dict[str, Lead]
     edge: bool
-    """Whether the agent beat every baseline by more than noise."""
+    """Whether the agent beat every baseline by more than noise and its trials, on sound inputs."""
+    trials: Trials | None
+    """Runs saved up to 0.2.0 did not count them."""
+    terms: dict[str, TermAudit]
+    """As the last fold's training met them."""
     q_spread: float
     seeds: dict[str, Any] | None
     """The spread across training seeds, if there were several."""

@@ -13,13 +13,12 @@ from pydantic import Field
 
 from tailhedge.agent.actions import HOLD
 from tailhedge.agent.thresholds import half_p95, quantile_threshold
-from tailhedge.audit import HealthyRange
+from tailhedge.audit import CONDITIONAL, HealthyRange
 from tailhedge.compute.jit import compiled
 from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, NonNegative, fraction_below
 from tailhedge.spec.part import Part, runtime
 
-CONDITIONAL = HealthyRange(rare=0.1, low=0.3, saturated=0.9)
 PNL, BONUS, PENALTY, DIVERSITY = "pnl", "hold_reward", "hold_penalty", "diversity"
 _SAMPLE = 3, 64
 

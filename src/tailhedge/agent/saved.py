@@ -1,4 +1,4 @@
-"""The files of a saved agent."""
+"""The files of a saved agent. Those of a fold before the last have its number in front."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,9 +14,9 @@ from tailhedge.agent import migrations
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.environment import count_own_inputs
 from tailhedge.agent.features import Scaling
-from tailhedge.agent.metrics import Epoch, read_epochs
+from tailhedge.agent.metrics import read_epochs
 from tailhedge.agent.network import QNetwork
-from tailhedge.agent.results import Results
+from tailhedge.agent.results import FoldAgent, Results
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.trader import Trader
 from tailhedge.checkpoints import METRICS
@@ -28,38 +28,58 @@ FORMAT = 2
 
 def write(
     out: Path,
-    trader: Trader,
+    agents: Sequence[FoldAgent],
     summary: Mapping[str, Any],
-    epochs: Sequence[Epoch],
     bars: pd.DataFrame,
     overwrite: bool,
 ) -> None:
-    scales = trader.scaling._asdict() | {"reward": trader.reward_scale, "spacing": trader.spacing}
+    *earlier, last = agents
     with storage.writing(out, KIND, FORMAT, overwrite) as folder:
-        (folder / "spec.toml").write_bytes(to_toml(trader.spec).encode())
-        (folder / METRICS).write_bytes(b"".join(epoch.line() for epoch in epochs))
+        (folder / "spec.toml").write_bytes(to_toml(last.trader.spec).encode())
         storage.write_json(folder / "summary.json", summary)
-        storage.write_arrays(folder / "weights.safetensors", storage.named_arrays(trader.network))
-        storage.write_arrays(folder / "scaling.safetensors", scales)
         bars.to_parquet(folder / "test.parquet")
+        _write_agent(folder, "", last)
+        for number, agent in enumerate(earlier, 1):
+            storage.write_json(folder / f"fold-{number}-audit.json", agent.audit.summary())
+            _write_agent(folder, f"fold-{number}-", agent)
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The fields of an `AgentRun`."""
+    """Give the fields of an `AgentRun`."""
     folder = storage.SavedFolder(path, KIND, FORMAT)
     spec = AgentSpec.from_table(folder.toml("spec.toml"))
-    summary, scales = folder.json("summary.json"), folder.arrays("scaling.safetensors")
-    bars = pd.read_parquet(folder.file("test.parquet"))
+    summary, bars = folder.json("summary.json"), pd.read_parquet(folder.file("test.parquet"))
     if folder.format == 1:
         summary = migrations.upgrade_summary(summary, spec, bars)
         bars = migrations.upgrade_bars(bars, summary, spec)
+    prefixes = [f"fold-{number}-" for number in range(1, summary["folds_kept"])]
+    agents = [_read_agent(folder, p, spec, folder.json(f"{p}audit.json")) for p in prefixes]
+    agents.append(_read_agent(folder, "", spec, summary["audit"]))
+    return vars(TypeAdapter(Results).validate_python(summary)) | {"agents": agents, "bars": bars}
+
+
+def _write_agent(folder: Path, prefix: str, agent: FoldAgent) -> None:
+    trader = agent.trader
+    scales = trader.scaling._asdict() | {"reward": trader.reward_scale, "spacing": trader.spacing}
+    weights = storage.named_arrays(trader.network)
+    (folder / f"{prefix}{METRICS}").write_bytes(b"".join(epoch.line() for epoch in agent.epochs))
+    storage.write_arrays(folder / f"{prefix}weights.safetensors", weights)
+    storage.write_arrays(folder / f"{prefix}scaling.safetensors", scales)
+
+
+def _read_agent(
+    folder: storage.SavedFolder, prefix: str, spec: AgentSpec, audited: Mapping[str, Any]
+) -> FoldAgent:
+    audit = TypeAdapter(AgentAudit).validate_python(audited)
+    scales = folder.arrays(f"{prefix}scaling.safetensors")
     inputs = len(scales["mean"]) + count_own_inputs(spec.agent.position_rule, spec.reward.memory)
     skeleton = QNetwork.of(spec.agent, inputs, np.random.default_rng(0))
-    network = storage.restore_arrays(skeleton, folder.arrays("weights.safetensors"))
-    scaling = Scaling(scales["mean"], scales["std"])
-    return vars(TypeAdapter(Results).validate_python(summary)) | {
-        "trader": Trader(spec, network, scaling, float(scales["reward"]), float(scales["spacing"])),
-        "audit": TypeAdapter(AgentAudit).validate_python(summary["audit"]),
-        "epochs": read_epochs(folder.file(METRICS).read_bytes()),
-        "bars": bars,
-    }
+    trader = Trader(
+        spec=spec,
+        network=storage.restore_arrays(skeleton, folder.arrays(f"{prefix}weights.safetensors")),
+        scaling=Scaling(scales["mean"], scales["std"]),
+        reward_scale=float(scales["reward"]),
+        spacing=float(scales["spacing"]),
+        cadences=audit.cadences,
+    )
+    return FoldAgent(trader, audit, read_epochs(folder.file(f"{prefix}{METRICS}").read_bytes()))

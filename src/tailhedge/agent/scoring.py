@@ -11,6 +11,7 @@ import pandas as pd
 from tailhedge.agent.account import Booking, Broker
 from tailhedge.agent.actions import HOLD
 from tailhedge.agent.dataset import Dataset
+from tailhedge.agent.deflation import SharpeTest
 from tailhedge.agent.tape import Span, Tape, round_up
 from tailhedge.bootstrap import Lead, sum_interval
 from tailhedge.compute.jit import compiled
@@ -103,6 +104,15 @@ class Record:
     def has_edge(self) -> bool:
         """Tell whether the agent beats every baseline by more than noise."""
         return all(lead.verdict == "better" for lead in self.leads().values())
+
+    def sharpe_tests(self) -> dict[str, SharpeTest]:
+        """Test the agent's lead over each baseline that survives. Flat always does."""
+        ours = self.accounts[LEARNED].log_return
+        return {
+            name: SharpeTest.of(np.asarray(ours - theirs.log_return))
+            for name, theirs in self.accounts.items()
+            if name != LEARNED and not theirs.balance.ruined[-1]
+        }
 
     def table(self, actions: np.ndarray) -> pd.DataFrame:
         """Give a row for each decision, at its time. A ruined account can only hold nothing."""

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 
 import equinox as eqx
-import numpy as np
 from pydantic import Field
 
 from tailhedge.agent.account import Broker
@@ -36,6 +35,8 @@ class Agent(Part):
     """Bars from a decision to the close at which it trades."""
     gaps: Literal["hold", "close"] = "hold"
     """Whether a position is held through a break in the bars, or closed before it."""
+    stale_after: Annotated[int, Field(gt=0, le=10**9)] | None = None
+    """Bars for which a column may go without a new value. Default: twice its longest wait."""
     max_position: Annotated[float, Field(gt=SIGNIFICANT_TRADE, le=10**6)] = 1.0
     sizing: Literal["target", "step"] = "target"
     long_only: bool = False
@@ -81,12 +82,9 @@ class Agent(Part):
             raise SpecError("max_position", 'should be a whole number when sizing is "step"')
 
     @property
-    def positions(self) -> np.ndarray:
-        """Those that it can hold; of many, an even selection."""
-        steps = min(int(self.max_position), 10) if self.sizing == "step" else 1
-        floor = self.position_rule.floor
-        levels = np.linspace(floor, self.max_position, 2 * steps + 1, dtype=np.float32)
-        return levels.round() if self.sizing == "step" else levels
+    def reach(self) -> float:
+        """This is the largest position that a training episode can build."""
+        return min(self.max_position, self.episode * self.position_rule.stride)
 
     @property
     def actions(self) -> tuple[str, ...]:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -11,15 +12,15 @@ from pydantic import TypeAdapter
 from tailhedge import storage
 from tailhedge.agent import migrations
 from tailhedge.agent.alerts import Alert
-from tailhedge.agent.audit import TermAudit
 from tailhedge.agent.scoring import AgentScore
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.terms import TermAudit
+from tailhedge.agent.trends import SeedNoise, Trend, find_trends
+from tailhedge.agent.trial_log import Entry, TrialLog
 from tailhedge.spec.files import to_toml
 
 KIND = "agent-sweep"
 FORMAT = 2
-
-Trend = Literal["rises", "falls", "constant", "mixed"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Trial:
     terms: dict[str, TermAudit]
     q_spread: float
     means: dict[str, float | None]
-    """Over all the seeds: the penalty's activation, the HOLD share, Q-spread and net return."""
+    """Over all the seeds: the penalty's activation, the HOLD share, Q-spread and the scores."""
     seeds: dict[str, Any] | None
     alerts: list[Alert]
 
@@ -48,6 +49,9 @@ class AgentSweep:
     versions: dict[str, str]
     compounded: bool = True
     """Whether the scores are an account's. Those saved up to 0.2.0 sum position times move."""
+    seed_noise: SeedNoise | None = None
+    tried: Sequence[Entry] = ()
+    """What saving the sweep adds to the trials on record."""
 
     @property
     def points(self) -> list[dict[str, Any]]:
@@ -56,19 +60,9 @@ class AgentSweep:
 
     @property
     def trends(self) -> dict[str, dict[str, Trend]]:
-        """For each key of two or more numbers, how each figure moves as that key rises.
-
-        It is monotonic only if it is so at every setting of the other keys.
-        """
-        figures = pd.DataFrame([row.means for row in self.rows], dtype=float).dropna(axis=1)
-        trends = {}
-        for key in self.keys:
-            values = [point[key] for point in self.points]
-            if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
-                others = pd.Series([repr(point | {key: None}) for point in self.points])
-                steps = figures.loc[pd.Series(values).argsort()].groupby(others).diff()
-                trends[key] = {name: _trend(column) for name, column in steps.items()}
-        return trends
+        """For each key of two or more numbers, tell how each figure moves as that key rises."""
+        seeds = min(len(row.seeds["rows"]) if row.seeds else 1 for row in self.rows)
+        return find_trends(self.points, [row.means for row in self.rows], self.seed_noise, seeds)
 
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(self.points).join(pd.DataFrame([row.means for row in self.rows]))
@@ -80,6 +74,7 @@ class AgentSweep:
             "rows": [dataclasses.asdict(row) for row in self.rows],
             "compounded": self.compounded,
             "trends": self.trends,
+            "seed_noise": self.seed_noise and dataclasses.asdict(self.seed_noise),
             "seed": self.spec.seed,
             "seconds": self.seconds,
             "device": self.device,
@@ -89,6 +84,8 @@ class AgentSweep:
     def save(self, out: str | os.PathLike[str] | None = None, overwrite: bool = False) -> Path:
         """Save the spec and the summary, by default under `runs/`, and give the folder."""
         claimed = storage.claim_folder(out, overwrite)
+        for entry in self.tried:
+            TrialLog(claimed.parent).add(entry)
         with storage.writing(claimed, KIND, FORMAT, overwrite) as folder:
             (folder / "spec.toml").write_bytes(to_toml(self.spec).encode())
             storage.write_json(folder / "summary.json", self.summary())
@@ -105,17 +102,11 @@ class AgentSweep:
         rows = TypeAdapter(list[Trial]).validate_python(summary["rows"])
         names = "keys", "seconds", "device", "versions", "compounded"
         plain = {name: summary[name] for name in names}
-        return cls(spec=spec, rows=rows, **plain)
+        noise = summary["seed_noise"] and SeedNoise(**summary["seed_noise"])
+        return cls(spec=spec, rows=rows, seed_noise=noise, **plain)
 
     def __repr__(self) -> str:
         return f"<AgentSweep of {len(self.rows)} trials over {', '.join(self.keys)}>"
 
 
 load_agent_sweep = AgentSweep.load
-
-
-def _trend(steps: pd.Series) -> Trend:
-    rises, falls = (steps > 0).any(), (steps < 0).any()
-    if rises == falls:
-        return "mixed" if rises else "constant"
-    return "rises" if rises else "falls"

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from tailhedge.agent.account import Balance
 from tailhedge.agent.actions import HOLD, best
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.environment import Environment, State
 from tailhedge.agent.network import QNetwork
+from tailhedge.agent.probe import reached_states
 from tailhedge.agent.reward import PENALTY
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.tape import Span
@@ -78,11 +78,13 @@ def trace_agent(
     with on_device(device):
         data = Dataset.of(spec, spec.history.read(prices))
         audit = AgentAudit.of(data)
-        return trace(data, train(data, audit, spec.seed).network, audit.reward_scale, term)
+        audit.require_trainable(force=True)
+        return trace(data, train(data, audit, spec.seed).network, audit, term)
 
 
-def trace(data: Dataset, network: QNetwork, scale: float, term: str) -> Trace:
-    env, agent = data.environment, data.spec.agent
+def trace(data: Dataset, network: QNetwork, audit: AgentAudit, term: str) -> Trace:
+    env, agent, scale = data.environment, data.spec.agent, audit.reward_scale
+    constant = audit.terms[term].status == "constant"
     setting = network, Bellman.of(agent, scale), agent.learning_rate, env, data.spans.training
     batch = _random_steps(data)
     everything, others = np.ones(len(env.terms), bool), np.array(env.names) != term
@@ -103,8 +105,8 @@ def trace(data: Dataset, network: QNetwork, scale: float, term: str) -> Trace:
         stage("loss", "mean", np.mean, on.loss, off.loss),
         stage("gradient", "norm", _size, on.gradient, off.gradient),
     ]
-    # Over many updates, rounding alone flips a few near ties.
-    tells = flipped > FAINT and any(each.carries for each in stages)
+    # Over many updates, rounding alone flips a few near ties, and so does lifting every value.
+    tells = flipped > FAINT and not constant and any(each.carries for each in stages)
     stages.append(Stage("greedy_action", "HOLD share", next(holds), next(holds), flipped, tells))
     # A signal that is faint at one stage may still tell at a later one.
     passed = max((index for index, each in enumerate(stages) if each.carries), default=-1)
@@ -118,15 +120,19 @@ def trace(data: Dataset, network: QNetwork, scale: float, term: str) -> Trace:
         stages=stages,
         q_push=dict(zip(agent.actions, push.tolist(), strict=True)),
         lost_at=lost,
-        finding=_finding(term, weight, lost, fired, flipped),
+        finding=_finding(term, weight, lost, fired, flipped, constant),
     )
 
 
-def _finding(term: str, weight: float, lost: str | None, fired: float, flipped: float) -> str:
+def _finding(
+    term: str, weight: float, lost: str | None, fired: float, flipped: float, constant: bool
+) -> str:
     if lost is None:
         return f"{term} reaches the policy: it changes {flipped:.1%} of greedy actions."
     if not weight:
         cause = "its weight is zero"
+    elif constant:
+        cause = "it pays every action alike"
     elif not fired:
         cause = f"it fires on none of {STEPS:,} steps; see `tailhedge agent audit`"
     else:
@@ -140,12 +146,8 @@ def _size(values: np.ndarray) -> float:
 
 def _random_steps(data: Dataset) -> tuple[State, np.ndarray]:
     """States on training bars, and lots that pick an allowed action from each."""
-    generator, env = Stream.STUDY.generator(data.spec.seed), data.environment
-    rows, actions = generator.integers(*data.spans.training, STEPS, np.int32), env.sizing.actions
-    position = generator.choice(data.spec.agent.positions, STEPS)
-    recent = generator.integers(len(actions), size=(env.memory, STEPS), dtype=np.int8)
-    state = State(rows, position, recent, Balance.new(STEPS)._replace(exposure=position))
-    return state, generator.random((len(actions), STEPS))
+    generator, actions = Stream.STUDY.generator(data.spec.seed), data.spec.agent.actions
+    return reached_states(data, STEPS, generator), generator.random((len(actions), STEPS))
 
 
 class _Path(NamedTuple):

@@ -9,9 +9,10 @@ import numpy as np
 
 from tailhedge.agent.actions import HOLD, Sizing, best
 from tailhedge.agent.environment import observe, own_inputs
-from tailhedge.agent.features import Scaling, bars_needed, raw_features
+from tailhedge.agent.features import Scaling, bars_needed, raw_features, source_columns
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.staleness import Cadence, require_fresh
 from tailhedge.compute.jit import compiled
 from tailhedge.data import Prices
 from tailhedge.errors import InputError
@@ -40,6 +41,7 @@ class Trader:
     reward_scale: float
     spacing: float
     """Seconds from one training bar to the next."""
+    cadences: dict[str, Cadence]
 
     def act(self, prices: Any, position: float, recent: Sequence[str] | None = None) -> Decision:
         """The greedy action after the last bar of a file or a frame.
@@ -58,6 +60,9 @@ class Trader:
         bars = self.spec.history.replace(end=None).read(prices)
         self._check(bars)
         latest = self._latest(bars)
+        require_fresh(
+            bars, {name: self._cadence(bars, name) for name in source_columns(agent.features)}
+        )
         state = self.scaling(latest)[None], np.array([position], np.float32), memory
         action, values, allowed, targets = jax.device_get(
             _decide(self.network, agent.position_rule, *state)
@@ -76,6 +81,10 @@ class Trader:
                 for name, value, open_ in zip(agent.actions, values, allowed, strict=True)
             },
         )
+
+    def _cadence(self, bars: Prices, column: str) -> Cadence:
+        """An agent that was saved without it judges the column by these bars."""
+        return self.cadences.get(column) or Cadence.fit(bars.frame[column].to_numpy(float))
 
     def _latest(self, bars: Prices) -> np.ndarray:
         agent, latest = self.spec.agent, []

@@ -10,17 +10,19 @@ import jax
 import numpy as np
 import optax
 
-from tailhedge.agent.alerts import Alert, activation_alerts, drift_alerts, takeover_alerts
+from tailhedge.agent.alerts import Alert, distinct, drift_alerts, takeover_alerts
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.dqn import DQN, WIDTH, Experience, Loop, Updates, run_rounds
 from tailhedge.agent.metrics import Epoch, histogram_edges, read_epochs
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.play import Play, play, total_reward
+from tailhedge.agent.terms import TermAudit, as_trained, term_alerts
 from tailhedge.checkpoints import Folder, Slot
 from tailhedge.compute.devices import Workers, ahead
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.errors import TrainingError
+from tailhedge.figures import percent
 from tailhedge.spec.files import to_toml
 
 Watcher = Callable[[Epoch], None]
@@ -79,9 +81,16 @@ class Trained:
 
     @property
     def alerts(self) -> list[Alert]:
-        """Those of the epoch kept, and any drift in the others."""
+        """These are any takeover in the epoch kept, and any drift in the others too."""
         every = (alert for epoch in self.epochs for alert in epoch.alerts)
-        return [*self.kept.alerts, *(alert for alert in every if alert.kind == "drift")]
+        kept = (alert for alert in self.kept.alerts if alert.kind != "quiet")
+        return [*kept, *(alert for alert in every if alert.kind == "drift")]
+
+    def judge(self, data: Dataset, audit: AgentAudit) -> tuple[dict[str, TermAudit], list[Alert]]:
+        """Give the terms as training met them, and the alerts that agree with them."""
+        terms = as_trained(data.environment.terms, audit.terms, self.epochs)
+        measured = (a for n, t in terms.items() if t.follows_state for a in term_alerts(n, t))
+        return terms, distinct([*audit.settled_alerts, *measured, *self.alerts])
 
 
 def slot_for(checkpoints: Folder, data: Dataset, audit: AgentAudit, seed: int) -> Slot:
@@ -205,6 +214,9 @@ def _require_finite(epoch: int, *figures: Any) -> None:
 
 def _alerts(epoch: Epoch, data: Dataset, audit: AgentAudit) -> Iterator[Alert]:
     for term in data.environment.terms:
-        yield from activation_alerts(term, epoch.terms[term.name].activation, "training steps")
+        rate = epoch.terms[term.name].activation
+        if audit.terms[term.name].follows_state and term.healthy.status(rate) in ("dead", "rare"):
+            message = f"In epoch {epoch.epoch}, {term.name} could fire on {percent(rate)} of steps."
+            yield Alert("quiet", term.name, "warning", message)
     yield from takeover_alerts(epoch.greedy_actions)
     yield from drift_alerts(epoch.q_max, audit.largest_reward, data.spec.agent.discount)

@@ -10,6 +10,7 @@ from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.metrics import Epoch
 from tailhedge.agent.scoring import AgentScore, Record
 from tailhedge.agent.spec import AgentSpec
+from tailhedge.agent.terms import TermAudit
 from tailhedge.agent.training import Course, train
 from tailhedge.checkpoints import Slot
 from tailhedge.compute.devices import on_device
@@ -32,6 +33,7 @@ class Job:
 
 class Solved(NamedTuple):
     kept: Epoch
+    terms: dict[str, TermAudit]
     alerts: list[Alert]
     scores: dict[str, AgentScore]
     """On the validation span."""
@@ -59,4 +61,6 @@ def _solve(job: Job, progress: Progress) -> Solved:
         # A new slot, so that time spent in the queue does not count as work to be saved.
         trained = train(data, job.audit, job.seed, progress=progress, slot=Slot(job.slot.file))
         record = Record.of(data, data.spans.validation, trained.validation.position)
-        return Solved(trained.kept, trained.alerts, record.scores(), trained.course)
+        return Solved(
+            trained.kept, *trained.judge(data, job.audit), record.scores(), trained.course
+        )

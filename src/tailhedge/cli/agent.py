@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import importlib.util
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,10 +28,13 @@ from tailhedge.errors import InputError
 lazy import tailhedge
 lazy from tailhedge.agent.alerts import Alert
 lazy from tailhedge.agent.audit import DeadTermError
+lazy from tailhedge.agent.env_audit import EnvAudit
 lazy from tailhedge.agent.spec import AgentSpec
 lazy from tailhedge.checkpoints import unfinished
 lazy from tailhedge.compute.cache import enable_compile_cache
+lazy from tailhedge.gym.auditing import audit_env, make_env
 lazy from tailhedge.report.agent.audit import audit_section
+lazy from tailhedge.report.agent.environment import env_section
 lazy from tailhedge.report.agent.findings import sentence
 lazy from tailhedge.report.agent.sweep import sweep_section
 lazy from tailhedge.report.agent.trace import trace_section
@@ -50,14 +55,59 @@ Force = Annotated[bool, typer.Option("--force", help="Train even if a reward ter
 
 
 @app.command()
-def audit(spec: SpecFile, settings: Set = None, json: Json = False) -> None:
-    """Check the reward against the bars, without training. Exit 1 if a term is dead."""
+def audit(
+    spec: Annotated[Path | None, typer.Argument(help="A TOML spec, unless --env is given.")] = None,
+    settings: Set = None,
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="[MODULE:]ID", help='A Gymnasium environment with info["terms"].'),
+    ] = None,
+    steps: Annotated[int, typer.Option(help="With --env: the random steps to take.")] = 10_000,
+    seed: Annotated[int, typer.Option(min=0, help="With --env: the seed of the steps.")] = 0,
+    objective: Annotated[
+        str | None, typer.Option(help="With --env: the term that the others only shape.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Check a reward and its inputs, without training. Exit 1 if a term is dead.
 
-    result = tailhedge.audit_agent(_load(spec, settings))
-    _show(result.summary(), audit_section(result), json)
+    A stale column exits 1 too, and so do an environment's terms if they miss its reward. With
+    --env, --set gives the environment's keyword arguments.
+    """
+
+    if env and not spec:
+        found = _audit_env(env, parse_overrides(settings), steps, seed, objective)
+        summary, section, alerts, failed = (
+            found.summary(),
+            env_section(found),
+            found.alerts,
+            found.failed,
+        )
+    elif spec and not env:
+        result = tailhedge.audit_agent(_load(spec, settings))
+        summary, section, alerts = result.summary(), audit_section(result), result.alerts
+        failed = bool(result.dead or result.stale)
+    else:
+        raise InputError("give either a spec or --env ID; `tailhedge init agent` writes a spec")
+    _show(summary, section, json)
     if json:
-        _announce(*result.alerts)
-    raise typer.Exit(1 if result.dead else 0)
+        _announce(*alerts)
+    raise typer.Exit(int(failed))
+
+
+def _audit_env(
+    name: str, arguments: dict[str, Any], steps: int, seed: int, objective: str | None
+) -> EnvAudit:
+    if not importlib.util.find_spec("gymnasium"):
+        raise InputError("--env needs the `gym` extra: pip install gymnasium")
+    # As under `python -m`, the module that registers the environment may be in this folder.
+    sys.path.append(str(Path.cwd()))
+    # What an environment prints must not get into the JSON.
+    with (
+        contextlib.redirect_stdout(sys.stderr),
+        contextlib.closing(make_env(name, arguments)) as made,
+    ):
+        return audit_env(made, steps=steps, seed=seed, objective=objective)
 
 
 @app.command()
@@ -69,6 +119,9 @@ def train(
     out: Out = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
+    tensorboard: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the metrics for TensorBoard.")
+    ] = None,
     device: Device = DeviceChoice.auto,
     json: Json = False,
 ) -> None:
@@ -84,6 +137,8 @@ def train(
                 checkpoints=checkpoints,
                 progress=progress,
                 alert=_announce,
+                trials=folder.parent,
+                tensorboard=tensorboard,
             )
         result.save(folder, overwrite)
     _show(result.summary(), verdict_section(result), json)
@@ -145,6 +200,7 @@ def sweep(
                 force=force,
                 device=device,
                 cluster=cluster,
+                trials=folder.parent,
                 checkpoints=checkpoints,
                 progress=progress,
             )
@@ -162,12 +218,15 @@ def act(
         str | None,
         typer.Option(help="Past actions, oldest first, as hold,buy,... For the diversity term."),
     ] = None,
+    fold: Annotated[int | None, typer.Option(help="Whose agent. Default: the last fold's.")] = None,
     json: Json = False,
 ) -> None:
     """Give a saved agent's next action for the latest bars."""
 
     enable_compile_cache()
-    decision = tailhedge.load_agent(run).act(prices, position, recent)
+    saved = tailhedge.load_agent(run)
+    trader = saved.trader if fold is None else saved.fold(fold).trader
+    decision = trader.act(prices, position, recent)
     if json:
         print_json(dataclasses.asdict(decision))
         return

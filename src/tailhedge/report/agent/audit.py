@@ -1,4 +1,4 @@
-"""The audit of the reward."""
+"""The audit of the reward and of the inputs."""
 
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.reward import PNL
@@ -10,8 +10,10 @@ from tailhedge.report.table import Column, Table
 
 
 def audit_section(audit: AgentAudit) -> Section:
-    sound = [Text("No term is dead, rare, saturated or dominant.", "good")]
+    sound = [Text("The audit finds no fault in any term or input.", "good")]
     blocks: list[Block] = [_terms(audit), *(findings(audit.alerts) or sound)]
+    if audit.inputs:
+        blocks.append(_inputs(audit))
     if shaping := [name for name in audit.terms if name != PNL]:
         blocks += [
             _rates("Firing rate by span", "span", shaping, audit.by_span),
@@ -46,6 +48,30 @@ def _terms(audit: AgentAudit) -> Table:
     ]
     span = audit.spans["training"]
     return Table(f"Reward terms on {span['bars']:,} training bars", columns, rows)
+
+
+def _inputs(audit: AgentAudit) -> Table:
+    columns = [
+        Column("input"),
+        STATUS,
+        Column("span"),
+        Column("mean", figure),
+        Column("std", figure),
+    ]
+    columns += [Column("missing", percent), Column("clipped", percent)]
+    columns.append(Column("with next return", "{:z.3f}".format))
+    rows = [
+        (
+            name,
+            each.status,
+            span,
+            *vars(s).values(),
+            each.correlation if span == "training" else None,
+        )
+        for name, each in audit.inputs.items()
+        for span, s in each.spans.items()
+    ]
+    return Table("Inputs by span", columns, rows, "The last column is a rank correlation.")
 
 
 def _rates(title: str, label: str, names: list[str], rates: dict[str, dict[str, float]]) -> Table:

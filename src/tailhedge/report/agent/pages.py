@@ -1,5 +1,7 @@
 """Whole pages."""
 
+import dataclasses
+
 from tailhedge.agent.run import AgentRun
 from tailhedge.agent.spec import AgentSpec
 from tailhedge.agent.sweep_results import AgentSweep
@@ -14,7 +16,13 @@ from tailhedge.spec.files import to_toml
 
 def agent_report(run: AgentRun) -> Page:
     """The report of a run, fresh or loaded. It needs no prices."""
-    sections = [verdict_section(run), audit_section(run.audit), training_section(run)]
+    # The audit is shown as training left it, so that no part of the page contradicts another.
+    subjects = {*run.terms, *run.audit.inputs, *run.spec.agent.features}
+    found = [
+        alert for alert in run.alerts if alert.subject in subjects and alert.kind != "takeover"
+    ]
+    audit = dataclasses.replace(run.audit, terms=run.terms, alerts=found)
+    sections = [verdict_section(run), audit_section(audit), training_section(run)]
     alarms = [sentence(alert) for alert in run.alerts if alert.level == "critical"]
     return _page("Trading agent", run.spec, sections, alarms)
 

@@ -1,9 +1,14 @@
 """How the agent did on the test span."""
 
+import math
+
 import numpy as np
 
+from tailhedge.agent.deflation import CONFIDENCE
+from tailhedge.agent.inputs import is_input_fault
 from tailhedge.agent.run import AgentRun
 from tailhedge.agent.scoring import AgentScore
+from tailhedge.data.wording import count as count_of
 from tailhedge.figures import percent
 from tailhedge.report.agent.findings import (
     SHARPE,
@@ -16,6 +21,7 @@ from tailhedge.report.agent.findings import (
     moment,
     return_column,
 )
+from tailhedge.report.audit import STATUS
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
@@ -32,7 +38,8 @@ def verdict_section(run: AgentRun) -> Section:
         blocks += _seeds(run.seeds, run.compounded)
     shares = ", ".join(f"{name.upper()} {percent(share)}" for name, share in run.actions.items())
     blocks += [
-        Text(f"Greedy actions: {shares}. Q-spread: {figure(run.q_spread)}."),
+        *_terms(run),
+        Text(f"Greedy test actions: {shares}. Q-spread: {figure(run.q_spread)}."),
         *findings(alert for alert in run.alerts if alert not in grave),
         _equity(run),
     ]
@@ -44,17 +51,41 @@ def _interval(ends: tuple[float, float]) -> str:
 
 
 def _verdict(run: AgentRun) -> Text:
-    if not run.compounded:
+    if not run.trials:
         return Text("No edge is shown.", "warning")
-    leads = " ".join(
-        f"Against {name}: {lead.verdict}, {lead.difference:+z.4f} ({_interval(lead.interval)})."
-        for name, lead in run.against.items()
-    )
     if ruin := run.strategies["learned"].ruined:
         return Text(f"No edge is shown: the account was wiped out on {moment(ruin)}.", "bad")
-    if run.edge:
-        return Text(f"The agent beats flat and long after costs, beyond noise. {leads}", "good")
-    return Text(f"No edge is shown. {leads}", "warning")
+    trials = count_of(run.trials.count, "trial")
+    if faulty := [alert.subject for alert in run.alerts if is_input_fault(alert)]:
+        headline = f"No edge is claimed, since these inputs fail the audit: {', '.join(faulty)}."
+    elif run.edge:
+        after = "with no costs" if run.spec.costs.free else "after costs"
+        headline = f"The agent beats flat and long {after}, beyond noise and {trials}."
+    elif all(lead.verdict == "better" for lead in run.against.values()):
+        headline = f"No edge is shown: the best of {trials} could lead as far by luck."
+    else:
+        headline = "No edge is shown."
+    leads = [
+        f"Against {name}: {lead.verdict}, {lead.difference:+z.4f} ({_interval(lead.interval)})."
+        for name, lead in run.against.items()
+    ]
+    deflated = (
+        f"With {trials} on these test bars, the deflated Sharpe ratio is "
+        f"{math.floor(1000 * run.trials.deflated_sharpe) / 1000:.3f}; an edge needs {CONFIDENCE}."
+    )
+    free = ["This run has no costs, so it flatters every trade."] * run.spec.costs.free
+    return Text(" ".join([headline, *free, *leads, deflated]), "good" if run.edge else "warning")
+
+
+def _terms(run: AgentRun) -> list[Table]:
+    columns = [Column("term"), STATUS, Column("could fire", percent), Column("fired", percent)]
+    columns += [Column("mean payment", figure), Column("share of the reward", percent)]
+    rows = [
+        (name, term.status, *vars(term.training).values())
+        for name, term in run.terms.items()
+        if term.training
+    ]
+    return [Table("Reward terms, as measured in training", columns, rows)] if rows else []
 
 
 def _scores(run: AgentRun) -> Table:
@@ -69,13 +100,26 @@ def _scores(run: AgentRun) -> Table:
         Column("trades", count),
     ]
 
+    labels = {"buy_and_hold": "buy-and-hold"}
+    if "buy_and_hold" not in run.strategies:
+        labels["long"] = "long (buy-and-hold)"
+
     def made(score: AgentScore) -> str | None:
         if not run.compounded:
             return None
         return "ruined" if score.ruined else gain(score.net_return)
 
     rows = [
-        (name, made(s), s.net_return, s.interval, s.sharpe, s.max_drawdown, s.costs, s.trades)
+        (
+            labels.get(name, name),
+            made(s),
+            s.net_return,
+            s.interval,
+            s.sharpe,
+            s.max_drawdown,
+            s.costs,
+            s.trades,
+        )
         for name, s in run.strategies.items()
     ]
     first, last = run.folds[0].spans["test"]["first"], run.folds[-1].spans["test"]["last"]
