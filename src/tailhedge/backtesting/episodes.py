@@ -29,7 +29,8 @@ def marked(spec: Spec, marker: Marker, line: Timeline, starts: np.ndarray) -> It
 def within(spec: Spec, marker: Marker, line: Timeline) -> Sample:
     """Every episode that begins and ends inside a timeline: the purge at its edges."""
     starts = np.arange(len(line) - spec.schedule.steps)
-    return Sample(spec, spec.frictions, list(marked(spec, marker, line, starts)), len(starts))
+    blocks = list(marked(spec, marker, line, starts))
+    return Sample(spec, marker, spec.frictions, blocks, len(starts))
 
 
 def driftless(spec: Spec, marker: Marker, line: Timeline) -> Sample:

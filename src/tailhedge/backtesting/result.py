@@ -26,7 +26,7 @@ from tailhedge.studies.fit import Fit
 from tailhedge.studies.old_specs import upgraded
 
 KIND = "backtest"
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -1,6 +1,8 @@
 """The rule for a history: tuned on a bootstrap, and shrunk toward delta for want of evidence."""
 
 import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,10 +12,12 @@ from tailhedge.backtesting.episodes import driftless
 from tailhedge.backtesting.evidence import consistency
 from tailhedge.compute.devices import ahead
 from tailhedge.compute.streams import Stream
+from tailhedge.hedging.allocation import Shares
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Rule
 from tailhedge.hedging.policies.base import position_unit
+from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.tuning import Risk, tune_rule
 from tailhedge.markets.timeline import Timeline
 from tailhedge.studies.sample import Sample
@@ -46,26 +50,55 @@ class CautiousTuner:
     past: Timeline
     shrinkage: Shrinkage = dataclasses.field(init=False)
 
-    def __call__(self, risk: Risk, plain: Rule, sample: Marks, rounds: int) -> Rule:
+    def __call__(self, risk: Risk, plain: Rule, sample: Marks, rounds: int, _: Problem) -> Rule:
         run = self.run
         if plain.vega is not None:
             # Delta-vega needs no evidence either, so the rule may shrink toward it.
             plain = min(plain, plain.replace(vega=1.0), key=risk)
-        marker, paths = Marker.of(run), run.training.sample_sizes(run.risk)[0]
+        marker = Marker.of(run).allocated(plain.allocation)
+        paths = run.training.sample_sizes(run.risk)[0]
 
         def again(seed: int) -> Rule:
             other = Sample.draw(run.replace(seed=seed), marker, Stream.TRAIN, paths)
-            return tune_rule(other.risk, plain, sample, rounds)
+            return tune_rule(other.risk, plain, sample, rounds, run)
 
         seeds = Stream.SHUFFLE.generator(run.seed).integers(2**62, size=TUNINGS - 1).tolist()
-        rules = [tune_rule(risk, plain, sample, rounds), *ahead(again, seeds)]
-        rule = jax.tree.map(lambda *values: float(np.median(values)), *rules)
+        rules = [tune_rule(risk, plain, sample, rounds, run), *ahead(again, seeds)]
+        if plain.allocation is not None:
+            rules = [_tradable(rule, sample) for rule in rules]
+        # Tunings that choose different instruments could have a median that holds none of them.
+        rule = _blend(rules, np.median if plain.allocation is None else np.mean)
         self.shrinkage = _shrinkage(rule, plain, run, marker, self.past)
         if (share := self.shrinkage.share) == 1:
             return rule
-        # A band that is never left has no width to take a share of.
-        rule = rule.replace(band=np.minimum(rule.band, position_unit(sample)))
-        return jax.tree.map(lambda base, own: base + share * (own - base), plain, rule)
+        return _blend(
+            [plain, _tradable(rule, sample)], partial(np.average, weights=(1 - share, share))
+        )
+
+
+def _tradable(rule: Rule, sample: Marks) -> Rule:
+    """A band that is never left has no width to take a share of."""
+    return rule.replace(band=np.minimum(rule.band, position_unit(sample)))
+
+
+def _blend(rules: Sequence[Rule], average: Callable[..., np.ndarray]) -> Rule:
+    """The rule whose every key is an average of theirs."""
+    bare = (rule.replace(allocation=None) for rule in rules)
+    blend = jax.tree.map(lambda *values: float(average(values, axis=0)), *bare)
+    if (first := rules[0].allocation) is None:
+        return blend
+    shares = jax.tree.map(lambda *values: average(values, axis=0), *map(_held_shares, rules))
+    allocation = first.changed(**shares._asdict())
+    return blend.replace(allocation=allocation, vega=None if blend.vega is None else 1.0)
+
+
+def _held_shares(rule: Rule) -> Shares:
+    """The shares of a rule's allocation, with the part of them that `vega` holds folded in."""
+    assert rule.allocation is not None
+    shares, held = rule.allocation.shares, rule.vega or 0.0
+    return shares._replace(
+        static=held * shares.static, vega=held * shares.vega, gamma=held * shares.gamma
+    )
 
 
 def _shrinkage(rule: Rule, plain: Rule, run: Spec, marker: Marker, past: Timeline) -> Shrinkage:

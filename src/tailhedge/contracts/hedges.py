@@ -18,18 +18,17 @@ from tailhedge.spec.part import Part
 from tailhedge.valuation.black_scholes import vanilla
 from tailhedge.valuation.greeks import Conditions
 
-_FAINT = 0.02
-"""An option with less delta than this hedges next to nothing."""
-
 
 class Quote(NamedTuple):
     """One unit on one date. The price is true; the rest are proxies that feed the baselines."""
 
     price: Any
     delta: Any
-    per_delta: Any
-    """The units that give a delta of 1."""
-    per_vega: Any = 0.0
+    gamma: Any = 0.0
+    gamma_scale: Any = 1.0
+    """About what the greek would be at the money, like `vega_scale`."""
+    vega: Any = 0.0
+    vega_scale: Any = 1.0
 
 
 class Hedge(Part):
@@ -38,6 +37,8 @@ class Hedge(Part):
     selector: ClassVar[str] = "type"
     linear: ClassVar[bool] = True
     """True if it hedges delta, false if it hedges volatility."""
+    faint: ClassVar[float] = 0.0
+    """The share of a greek's scale below which it hedges next to nothing."""
     series: ClassVar[tuple[str, ...]] = ()
     """What it needs of the market's paths besides their state."""
 
@@ -100,7 +101,7 @@ class Spot(Hedge):
         return market.anchor(dt) * math.exp(market.income(self.asset) * dt)
 
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
-        return Quote(now.spot, 1.0, 1.0)
+        return Quote(now.spot, 1.0)
 
 
 class Future(Hedge):
@@ -120,7 +121,7 @@ class Future(Hedge):
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         carry = (now.rate - pricer.income(self.asset)) * years_left
         basis = namespace(carry).exp(carry)
-        return Quote(now.spot * basis + pricer.anchor(years_left), basis, 1 / basis)
+        return Quote(now.spot * basis + pricer.anchor(years_left), basis)
 
 
 class VarianceSwapHedge(Hedge):
@@ -140,11 +141,12 @@ class VarianceSwapHedge(Hedge):
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         swap, discount = jnp.atleast_2d(state["variance_swap"]), jnp.exp(-now.rate * years_left)
         vega = 2 * now.volatility * now.years * discount
-        return Quote(discount * swap[self.asset], 0.0, 0.0, 1 / vega)
+        return Quote(discount * swap[self.asset], 0.0, vega=vega, vega_scale=vega)
 
 
 class OptionHedge(Hedge):
     linear: ClassVar[bool] = False
+    faint: ClassVar[float] = 0.02
     sign: ClassVar[int]
 
     strike: Positive
@@ -152,7 +154,7 @@ class OptionHedge(Hedge):
     """A step at or after the horizon. Default: the horizon."""
 
     def faint_move(self, opening: Conditions) -> Any:
-        return _FAINT * opening.forward * opening.volatility * opening.dt**0.5
+        return self.faint * opening.forward * opening.volatility * opening.dt**0.5
 
     def pricer(self, market: Market, schedule: Schedule) -> Any:
         if market.lognormal:
@@ -168,13 +170,13 @@ class OptionHedge(Hedge):
         price = jnp.maximum(greeks.value, 0) if pricer is None else pricer(now.step, state)
         spot = jnp.atleast_2d(state["spot"])[self.asset]
         payoff = jnp.maximum(self.sign * (spot - self.strike), 0)
-        # Far from the money an option hedges nothing, and the ratios fade in place of exploding.
-        faint_vega = _FAINT * now.forward * jnp.sqrt(now.years)
         return Quote(
             price=jnp.where(years_left > 0, price, payoff),
             delta=greeks.delta,
-            per_delta=greeks.delta / (greeks.delta**2 + _FAINT**2),
-            per_vega=greeks.vega / (greeks.vega**2 + faint_vega**2),
+            gamma=greeks.gamma,
+            gamma_scale=1 / (now.spot * now.spread),
+            vega=greeks.vega,
+            vega_scale=now.forward * jnp.sqrt(now.years),
         )
 
 

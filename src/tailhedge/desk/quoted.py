@@ -39,7 +39,7 @@ class QuotedFuture(Future):
 
     def quote(self, pricer: Any, state: State, now: Conditions, years_left: Any) -> Quote:
         fair, basis = super().quote(pricer, state, now, years_left), state.get("basis", 1.0)
-        return Quote(fair.price * basis, fair.delta * basis, fair.per_delta / basis)
+        return Quote(fair.price * basis, fair.delta * basis)
 
 
 class Options(Leg):

@@ -112,6 +112,7 @@ def _start(problem: Problem, sample: list[Episodes], spec: DeskSpec) -> Start:
     first, *rest = (few(episodes.marks) for episodes in sample)
     pooled = first.map_paths(lambda *parts: np.concatenate(parts, axis=-1), *rest)
     risk = functools.partial(mean_risk, spec.risk, sample)
-    rule = tune_rule(risk, Rule.plain(problem), pooled, EFFORTS[spec.training.effort].tuning_rounds)
+    rounds = EFFORTS[spec.training.effort].tuning_rounds
+    rule = tune_rule(risk, Rule.plain(problem), pooled, rounds, problem)
     spread = np.concatenate([x - x.mean() for x in losses(sample, rule)])
     return Start(problem, pooled, rule, spread, Stream.WEIGHTS.generator(spec.seed))

@@ -22,6 +22,8 @@ FEATURES: dict[str, Callable[[View], Any]] = {
     "position": lambda view: view.position,
     "pnl": lambda view: view.pnl,
 }
+BY_INSTRUMENT = {"delta", "gamma_shape", "vanna_shape", "vega_hedge", "position"}
+"""The features that have a row for each hedge instrument."""
 
 
 def _known(name: str) -> str:

@@ -1,6 +1,6 @@
 """The hedge instruments of a problem: their prices and gains, and the positions that hedge."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import equinox as eqx
 import numpy as np
@@ -8,21 +8,13 @@ from jax import Array
 
 from tailhedge.compute.arrays import namespace
 from tailhedge.contracts.hedges import Hedge, Quote
+from tailhedge.hedging.allocation import Allocation
+from tailhedge.hedging.exposures import BookGreeks, Convexity, Exposures, Moves, Ratios
 from tailhedge.hedging.holding import Exposure
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.today import Today, opening_state
 from tailhedge.spec.part import is_builtin, under
 from tailhedge.valuation.greeks import Conditions
-
-
-class Ratios(NamedTuple):
-    """The fields of `Marks` with these names."""
-
-    delta: Array
-    gamma: Array
-    gamma_shape: Array
-    vanna_shape: Array
-    vega_hedge: Array | None
 
 
 class Instruments(eqx.Module):
@@ -36,6 +28,8 @@ class Instruments(eqx.Module):
     rent: Any
     """A column: what each costs to hold over a step, whatever its price."""
     faint_moves: tuple[float, ...]
+    allocation: Allocation | None = None
+    """Which of them `delta` and `delta_vega` hedge with, where there is a choice."""
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -52,42 +46,42 @@ class Instruments(eqx.Module):
             for hedge, expiry in zip(problem.hedges, expiries, strict=True)
         )
         rates = carry[:, :1], carry[:, 1:], rent
-        return cls(tuple(map(_bare, problem.hedges)), tuple(pricers), expiries, *rates, faint)
+        hedges = tuple(map(_bare, problem.hedges))
+        return cls(hedges, tuple(pricers), expiries, *rates, faint, Allocation.of(problem))
 
     def quotes(self, today: Today) -> list[Quote]:
         quotes = []
         for hedge, pricer, expiry in zip(self.hedges, self.pricers, self.expiries, strict=True):
             now = _conditions(hedge, expiry, today)
-            price, delta, *ratios = hedge.quote(
-                pricer, today.state, now, (expiry - today.step) * today.dt
-            )
-            size = hedge.multiplier
-            quotes.append(Quote(size * price, size * delta, *(ratio / size for ratio in ratios)))
+            unit = hedge.quote(pricer, today.state, now, (expiry - today.step) * today.dt)
+            quotes.append(Quote(*(hedge.multiplier * amount for amount in unit)))
         return quotes
 
     def gains(self, prices: Array, previous: Array) -> Array:
         """What one unit earned over the last step, in today's money."""
         return prices - previous + (self.income * prices - self.financing * previous - self.rent)
 
-    def ratios(self, book: Exposure, quotes: list[Quote]) -> Ratios:
-        """On each asset, the first linear hedge takes the delta and the first other, the vega."""
-        xp = namespace(book)
-        nothing = xp.zeros_like(book.value)
-        rows = {name: [nothing] * len(quotes) for name in Ratios._fields}
-        for asset in {hedge.asset for hedge in self.hedges}:
-            own = [index for index, hedge in enumerate(self.hedges) if hedge.asset == asset]
-            linear = next((index for index in own if self.hedges[index].linear), own[0])
-            per_delta = quotes[linear].per_delta
-            for name in ("delta", "gamma", "gamma_shape", "vanna_shape"):
-                rows[name][linear] = -getattr(book, name)[asset] * per_delta
-            convex = next((index for index in own if not self.hedges[index].linear), None)
-            if convex is not None:
-                units = -book.vega[asset] * quotes[convex].per_vega
-                rows["vega_hedge"][linear] = -units * quotes[convex].delta * per_delta
-                alone = convex == linear
-                rows["vega_hedge"][convex] = units - rows["delta"][convex] if alone else units
-        ratios = Ratios(**{name: xp.stack(row) for name, row in rows.items()})
-        return ratios._replace(vega_hedge=None) if all(h.linear for h in self.hedges) else ratios
+    def ratios(
+        self, book: Exposure, quotes: list[Quote], spots: Array, volatilities: Array, live: Array
+    ) -> tuple[Ratios, Exposures | None]:
+        """The positions that hedge the book, and what a rule needs to allocate it differently."""
+        xp, greeks = namespace(book), BookGreeks(*(getattr(book, x) for x in BookGreeks._fields))
+        if self.allocation is None:
+            pairs = list(zip(self.hedges, quotes, strict=True))
+
+            def one_each(delta: Array) -> Array:
+                return xp.stack([-delta[hedge.asset] / quote.delta for hedge, quote in pairs])
+
+            return Ratios.of(greeks, one_each), None
+
+        def stacked(name: str) -> Array:
+            return xp.stack([getattr(quote, name) + xp.zeros_like(book.value) for quote in quotes])
+
+        linear = all(hedge.linear for hedge in self.hedges)
+        convexity = None if linear else Convexity(*map(stacked, Convexity._fields))
+        moves = Moves(spots * volatilities, volatilities) if len(spots) > 1 else None
+        exposures = Exposures(greeks, stacked("delta"), convexity, moves)
+        return self.allocation.ratios(exposures, live), exposures
 
 
 def _bare(hedge: Hedge) -> Hedge:

@@ -1,5 +1,6 @@
 """Marking paths date by date. It does not depend on the policy, so all strategies share it."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
@@ -13,6 +14,7 @@ from jax import Array
 from tailhedge.compute.arrays import namespace
 from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
+from tailhedge.hedging.allocation import Allocation
 from tailhedge.hedging.book import Book
 from tailhedge.hedging.instruments import Instruments
 from tailhedge.hedging.marks import Marks
@@ -82,6 +84,14 @@ class Marker(eqx.Module):
     def steps(self) -> int:
         return len(self.dates.step) - 1
 
+    @property
+    def allocation(self) -> Allocation | None:
+        return self.instruments.allocation
+
+    def allocated(self, allocation: Allocation | None) -> Self:
+        instruments = dataclasses.replace(self.instruments, allocation=allocation)
+        return dataclasses.replace(self, instruments=instruments)
+
     def start(self, state: State) -> Memory:
         xp = namespace(state)
         spots = xp.atleast_2d(state["spot"])
@@ -100,18 +110,21 @@ class Marker(eqx.Module):
         gains = xp.where(date.step == 0, 0, self.instruments.gains(prices, memory.prices))
         years = xp.maximum(date.time_left, self.dt)
         other_state = [spots[1:], *map(xp.atleast_2d, self.market.features(state))]
+        volatilities, live = today.volatility(years) * xp.ones_like(spots), date.share_left > 0
+        ratios, exposures = self.instruments.ratios(book, quotes, spots, volatilities, live)
         marks = Marks(
             **date._asdict(),
             spot=spots[0],
             last_return=self._log_ratio(spots[0], memory.spot),
             log_moneyness=self._log_ratio(spots[0], self.strike),
-            volatilities=today.volatility(years) * xp.ones_like(spots),
+            volatilities=volatilities,
             state=xp.concatenate([path_state, *other_state]),
             book_pnl=cash + date.growth * book.value,
             prices=prices,
             gains=date.growth * gains,
             faint_moves=tuple(map(xp.asarray, self.instruments.faint_moves)),
-            **self.instruments.ratios(book, quotes)._asdict(),
+            exposures=exposures,
+            **ratios._asdict(),
         )
         return Memory(spots[0], prices, cash, legs), marks
 

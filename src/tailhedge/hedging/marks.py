@@ -7,6 +7,8 @@ import equinox as eqx
 import jax
 from jax import Array
 
+from tailhedge.hedging.exposures import Exposures
+
 
 def on_date(stacked: Any, date: Any) -> Any:
     """One date of a tree of arrays whose first axis is dates."""
@@ -62,6 +64,8 @@ class Marks(eqx.Module):
     """(H, paths): how `delta` moves with the log of volatility."""
     vega_hedge: Array | None
     """(H, paths): what to add to `delta` to be neutral in vega too, if any hedge has vega."""
+    exposures: Exposures | None
+    """What the hedge ratios come from, where there is a choice of instruments."""
 
     @property
     def volatility(self) -> Array:

@@ -1,8 +1,10 @@
 """The hedging problem: all that decides how good a strategy is."""
 
+import dataclasses
 from typing import Annotated, Any
 
 import equinox as eqx
+import jax
 import numpy as np
 from pydantic import Field
 
@@ -94,6 +96,21 @@ class Problem(Part):
         return each if self.costs.unwind else [costs.replace(unwind=False) for costs in each]
 
     @property
+    def hedge_order(self) -> np.ndarray:
+        """The instruments' numbers from the cheapest, whatever the order in which they are listed.
+
+        Searches and initial weights follow this order, so the spec's own changes no result.
+        """
+        spot, count = np.abs(self.market.opening()["spot"]).max(), len(self.hedges)
+        sizes = (self.limits.max_position, self.limits.max_trade)
+        caps = np.array([np.broadcast_to(np.inf if x is None else x, count) for x in sizes]).T
+        keys = [
+            (costs.charge(1 / hedge.multiplier, hedge.multiplier * spot, 0.2), *-cap, terms(hedge))
+            for hedge, costs, cap in zip(self.hedges, self.hedge_costs, caps, strict=True)
+        ]
+        return np.array(sorted(range(count), key=keys.__getitem__))
+
+    @property
     def frictions(self) -> Frictions:
         own_costs = any(hedge.costs for hedge in self.hedges)
         lots = np.array([[hedge.lot or 0.0] for hedge in self.hedges])
@@ -104,3 +121,10 @@ class Problem(Part):
             lot=lots if lots.any() else None,
             assets=np.array([h.asset for h in self.hedges]) if self.market.assets > 1 else None,
         )
+
+
+def terms(part: Part) -> str:
+    """A part's kind and plain values, as text that a subclass with no changes shares."""
+    values = (getattr(part, field.name) for field in dataclasses.fields(part))
+    leaves = jax.tree.leaves(list(values), is_leaf=lambda value: value is None)
+    return repr([part.tag, *(x for x in leaves if isinstance(x, int | float | str | None))])

@@ -15,6 +15,8 @@ from tailhedge.compute.devices import Workers, ahead
 from tailhedge.compute.progress import Progress, quiet
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import TrainingError
+from tailhedge.hedging.allocation import Allocation
+from tailhedge.hedging.bounds import bound_of, widened, with_bound
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.objective import Lesson
@@ -42,7 +44,7 @@ from tailhedge.studies.lessons import lesson_size, lessons
 from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
 
-Learn = Callable[[Policy, Marker, Risk], tuple[Policy, History]]
+Learn = Callable[[Start, Marker, Risk], tuple[Policy, History]]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -61,7 +63,7 @@ class Fit:
     @property
     def strategies(self) -> dict[str, Policy]:
         # As rules, the plain strategies share one compiled program.
-        delta = Rule.plain(self.spec)
+        delta = Rule.plain(self.spec, self.rule.allocation and self.marker.allocation)
         delta_vega = {} if delta.vega is None else {"delta_vega": delta.replace(vega=1.0)}
         return {
             "none": delta.idle(),
@@ -86,6 +88,11 @@ class Fit:
         return {
             "valuation": self.premium._asdict(),
             "rule": self.rule.to_table(),
+            "allocation": {
+                "delta": _shares(self.marker.allocation),
+                "rule": _shares(self.rule.allocation),
+            },
+            "max_correction": bound_of(self.policy),
             "whalley_wilmott": self.whalley_wilmott.to_table(),
             "training": {
                 "kept": self.history.kept,
@@ -97,10 +104,11 @@ class Fit:
     def at(self, values: Mapping[str, float]) -> Fit:
         """The same network at another point of the spec's ranges, on the rule tuned for there."""
         spec, began = self.spec.at(values), time.perf_counter()
+        declared = with_bound(spec.policy, bound_of(self.policy))
 
-        def reuse(built: Policy, marker: Marker, validate: Risk) -> tuple[Policy, History]:
+        def reuse(start: Start, marker: Marker, validate: Risk) -> tuple[Policy, History]:
             trained = eqx.filter(self.policy, self.policy.trainable())
-            policy = eqx.combine(trained, untrained_part(built))
+            policy = eqx.combine(trained, untrained_part(declared.build(start)))
             best = min((policy, *policy.fallbacks()), key=validate)
             kept = "last" if best is policy else "fallback"
             return best, dataclasses.replace(self.history, kept=kept)
@@ -140,6 +148,10 @@ class Fit:
         return np.concatenate(list(ahead(decide, range(0, count, size))))[:count]
 
 
+def _shares(allocation: Allocation | None) -> dict[str, Any] | None:
+    return None if allocation is None else allocation.shares.to_table()
+
+
 def fit(
     spec: Spec, progress: Progress = quiet, tune: Tuner = tune_rule, checkpoints: Folder = None
 ) -> Fit:
@@ -148,14 +160,21 @@ def fit(
     progress("Compiling", 0.0)
     learns = _compile(spec, marker)
 
-    def learn(policy: Policy, marker: Marker, validate: Risk) -> tuple[Policy, History]:
+    def learn(start: Start, marker: Marker, validate: Risk) -> tuple[Policy, History]:
         if not learns:
-            return policy, History()
-        report = functools.partial(progress, "Training")
-        # The policy was measured on training paths, so it tells if a file behind them changed.
-        slot = Slot.within(checkpoints, to_toml(spec), named_arrays(policy))
-        course = functools.partial(lessons, spec, marker, policy)
-        return train(policy, spec.risk, spec.training, course, validate, report, slot)
+            return with_bound(spec.policy).build(start), History()
+
+        def trained(declared: Policy) -> tuple[Policy, History]:
+            # Each bound starts from the same weights, so the saved spec gives this result again.
+            own, weights = spec.replace(policy=declared), Stream.WEIGHTS.generator(spec.seed)
+            policy = declared.build(dataclasses.replace(start, generator=weights))
+            report = functools.partial(progress, "Training")
+            # The policy was measured on training paths, so it tells if a file behind them changed.
+            slot = Slot.within(checkpoints, to_toml(own), named_arrays(policy))
+            course = functools.partial(lessons, own, marker, policy)
+            return train(policy, spec.risk, spec.training, course, validate, report, slot)
+
+        return widened(spec.policy, trained, start.sample, validate)
 
     progress("Tuning the rule", 0.0)
     return _tune_and(learn, spec, marker, began, tune)
@@ -168,12 +187,13 @@ def _tune_and(
     ready, recipe = time.perf_counter(), spec.training
     sizes, rounds = recipe.sample_sizes(spec.risk), EFFORTS[recipe.effort].tuning_rounds
     with Workers(1) as background:
+        tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0]).allocated()
+        marker = tuning.marker
         validation = background.submit(Sample.draw, spec, marker, Stream.VALIDATION, sizes[1])
-        tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0])
         start = tuning.start(rounds, tune)
-        cost, spread = spec.hedge_costs[0].proportional, float(start.losses.std()) or 1.0
-        band = background.submit(tune_whalley_wilmott, tuning.risk, cost, spread, rounds)
-        policy, history = learn(spec.policy.build(start), marker, validation.result().risk)
+        spread = float(start.losses.std()) or 1.0
+        band = background.submit(tune_whalley_wilmott, tuning.risk, spec, spread, rounds)
+        policy, history = learn(start, marker, validation.result().risk)
     seconds = {"compile": ready - began, "train": time.perf_counter() - ready}
     return Fit(spec, marker, premium, band.result(), start.rule, policy, history, seconds)
 
@@ -191,8 +211,9 @@ def _compile(spec: Spec, marker: Marker) -> bool:
     with Workers() as workers:
         # This keeps a second core busy while the trainer is traced.
         jobs: list[Future[Any]] = [workers.submit(marker.compiler(sampler.size))]
-        blank, rule, frictions = marker.blank(sampler.size), Rule.plain(spec), spec.frictions
-        policy = blank_policy(spec, blank, rule)
+        blank, frictions = marker.blank(sampler.size), spec.frictions
+        rule = Rule.plain(spec, marker.allocation)
+        policy = with_bound(blank_policy(spec, blank, rule))
         trainer = Trainer.of(policy, spec.risk, spec.training)
         if trainer.learns:
             size = lesson_size(spec)
@@ -201,7 +222,7 @@ def _compile(spec: Spec, marker: Marker) -> bool:
                 workers.submit(trainer.compile, Lesson(block, untrained_part(policy), frictions))
             )
         jobs.append(workers.submit(sampler.block, Stream.TRAIN, 0))
-        for strategy in (policy, rule, WhalleyWilmott(cost=0.0)):
+        for strategy in (policy, rule, WhalleyWilmott().resolved(spec)):
             jobs.append(workers.submit(unchecked_outcome, strategy, frictions, blank))
         jobs.append(workers.submit(opening_exposure, spec, marker, "value"))
     for job in jobs:

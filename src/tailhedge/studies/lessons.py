@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tailhedge.compute.devices import ahead
 from tailhedge.compute.streams import Stream
+from tailhedge.hedging.allocation import Allocation
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.objective import Lesson
 from tailhedge.hedging.policies import Policy
@@ -30,7 +31,7 @@ def lesson_size(spec: Spec) -> int:
 def lessons(spec: Spec, marker: Marker, policy: Policy, skip: int = 0) -> Iterator[Lesson]:
     """Endless lessons, after the first `skip`."""
     if spec.ranges:
-        return _across_ranges(spec, skip)
+        return _across_ranges(spec, marker.allocation, skip)
     sampler, size, stored = sampler_of(spec), lesson_size(spec), spec.training.stored
     if stored:
         paths: Iterator[Paths] = itertools.islice(sampler.epochs(stored[0], size), skip, None)
@@ -40,7 +41,7 @@ def lessons(spec: Spec, marker: Marker, policy: Policy, skip: int = 0) -> Iterat
     return (Lesson(marks, *setting) for marks in ahead(marker, paths, threads=1))
 
 
-def _across_ranges(spec: Spec, skip: int) -> Iterator[Lesson]:
+def _across_ranges(spec: Spec, allocation: Allocation | None, skip: int) -> Iterator[Lesson]:
     """A batch holds one scenario, so risk is measured within each and never across them.
 
     Each has its own tuned rule and scales, which leaves the network a scale-free correction.
@@ -50,7 +51,7 @@ def _across_ranges(spec: Spec, skip: int) -> Iterator[Lesson]:
 
     def prepare(values: dict[str, float]) -> tuple[Sampler, Marker, tuple]:
         point = spec.at(values)
-        marker, sampler = dealt(point)[0], sampler_of(point)
+        marker, sampler = dealt(point)[0].allocated(allocation), sampler_of(point)
         start = Sample.draw(point, marker, Stream.TRAIN, sampler.size).start(effort.tuning_rounds)
         setting = untrained_part(point.policy.build(start)), point.frictions
         return dataclasses.replace(sampler, paths=lesson_size(spec)), marker, setting

@@ -8,6 +8,9 @@ from typing import Any
 
 from tailhedge import storage
 from tailhedge.errors import SpecError
+from tailhedge.hedging.allocation import Allocation, Shares
+from tailhedge.hedging.bounds import with_bound
+from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.policies import Rule, WhalleyWilmott
 from tailhedge.hedging.premium import Premium, dealt, opening_exposure
 from tailhedge.hedging.scoring import Totals
@@ -17,10 +20,11 @@ from tailhedge.spec.files import to_toml
 from tailhedge.spec.part import check_same
 from tailhedge.studies.fit import Fit, blank_policy
 from tailhedge.studies.old_specs import upgraded
+from tailhedge.studies.migrations import upgraded_fit
 from tailhedge.studies.spec import Spec
 
 KIND = "hedge"
-FORMAT = 1
+FORMAT = 2
 _SAME_VALUE = 0.02
 """Leaves room for a later release to mark a leg better."""
 
@@ -58,6 +62,8 @@ def read_spec(table: Mapping[str, Any], own: Mapping[str, Any]) -> Spec:
     spec = spec.replace(policy=spec.policy.resolved(spec)).with_market_resolved()
     if own.keys() & {"training", "evaluation"}:
         spec = spec.resolved()
+    if "max_correction" in table["policy"]:
+        spec = spec.replace(policy=with_bound(spec.policy))
     for key in own:
         check_same(key, getattr(spec, key), table.get(key))
     if spec.market.reverts and "reverting_marks" not in table["market"]:
@@ -81,9 +87,15 @@ def check_value(own: Mapping[str, Any], fit: Fit, spread: float) -> None:
 
 def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) -> Fit:
     """From what `Fit.summary` gave, with its `seconds`."""
-    marker, premium = dealt(spec, premium=Premium(**summary["valuation"]))
-    rule = Rule.from_table(summary["rule"])
-    skeleton = blank_policy(spec, marker.blank(8), rule)
+    summary = upgraded_fit(spec, summary)
+    delta, own = (
+        shares and Allocation.of(spec, Shares.from_table(shares))
+        for shares in map(summary["allocation"].get, ("delta", "rule"))
+    )
+    marker = Marker.of(spec).allocated(delta)
+    marker, premium = dealt(spec, marker, Premium(**summary["valuation"]))
+    rule = Rule.from_table(summary["rule"]).replace(allocation=own)
+    skeleton = with_bound(blank_policy(spec, marker.blank(8), rule), summary["max_correction"])
     training = summary["training"]
     checkpoints = tuple(Checkpoint(**point) for point in training["checkpoints"])
     return Fit(

@@ -11,6 +11,7 @@ import equinox as eqx
 from tailhedge.compute.devices import THREADS
 from tailhedge.compute.memory import require_memory
 from tailhedge.errors import SpecError
+from tailhedge.hedging.allocation import Allocation
 from tailhedge.hedging.policies import GRU, Policy, Shared
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.ranges import Ranges, check_ranges
@@ -110,7 +111,8 @@ class Spec(Problem):
     def _memory(self) -> dict[str, float]:
         """Rough peak bytes, by the key that sets them."""
         dates, batch = self.schedule.steps + 1, self.training.batch or 0
-        marked = 4 * dates * (8 + 2 * self.market.assets + 7 * len(self.hedges))
+        by_asset, by_hedge = (2, 7) if Allocation.of(self) is None else (9, 12)
+        marked = 4 * dates * (8 + by_asset * self.market.assets + by_hedge * len(self.hedges))
         kept = sum(self.training.sample_sizes(self.risk))
         hidden = getattr(self.policy, "hidden", ())
         weights = sum(width**2 for width in hidden) * (1 if self.policy.decays else dates)

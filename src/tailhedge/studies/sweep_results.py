@@ -25,7 +25,7 @@ from tailhedge.studies.old_specs import upgraded
 from tailhedge.studies.spec import Spec
 
 KIND = "sweep"
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -185,6 +185,7 @@ def _worked_out(spec: Spec, row: Mapping[str, Any], weights: Mapping[str, Any]) 
     """Format 1 has no records. All but the learning curves follow from the paths, untrained."""
     rule = Rule.from_table(row["rule"])
     record = fit(spec.replace(policy=Delta()), tune=lambda *_: rule).summary()
+    del record["allocation"]  # The weights were trained on the allocation of their format.
     record |= {"training": {"kept": row["kept"], "checkpoints": []}, "seconds": {}}
     results = saved.restore(spec, record, weights).simulate(Stream.VALIDATION, spec.test_paths)
     comparison = compare_risk(results, spec.risk)

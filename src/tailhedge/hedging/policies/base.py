@@ -1,5 +1,6 @@
 """What every strategy provides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,7 +11,9 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.arrays import namespace
+from tailhedge.compute.layers import Layer
 from tailhedge.errors import InputError
+from tailhedge.hedging.features import BY_INSTRUMENT, observe
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.problem import Problem
 from tailhedge.spec.part import Part, is_builtin
@@ -114,6 +117,17 @@ class Start:
         """The sample's decision dates, as a delta hedger with no P&L sees them."""
         dates = [self.sample.on(date) for date in range(self.problem.schedule.steps)]
         return [View.of(marks, marks.delta, np.zeros_like(marks.spot)) for marks in dates]
+
+    def arranged(self, layer: Layer, features: Sequence[str]) -> Layer:
+        """A first layer in which each instrument meets the same weights wherever it is listed."""
+        marks, rank, first = self.sample.on(0), np.argsort(self.problem.hedge_order), 0
+        view, columns = View.of(marks, marks.delta, marks.spot), np.arange(layer.weight.shape[-1])
+        for name in features:
+            rows = len(observe(view, [name]))
+            if rows and name in BY_INSTRUMENT:
+                columns[first : first + rows] = first + rank
+            first += rows
+        return layer._replace(weight=layer.weight[..., columns])
 
 
 def usual_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from jax import Array
 from tailhedge.compute.arrays import namespace, stop_gradient
 from tailhedge.costs import Proportion
 from tailhedge.errors import SpecError
+from tailhedge.hedging.allocation import Allocation
 from tailhedge.hedging.marks import View
 from tailhedge.hedging.policies.base import Order, Policy
 from tailhedge.hedging.problem import Problem
@@ -46,15 +47,19 @@ class WhalleyWilmott(Policy):
 
     aversion: Positive = 1.0
     """Absolute risk aversion, per unit of money."""
-    cost: Proportion | None = None
-    """The proportional cost that the band is made for. Default: the problem's."""
+    cost: Proportion | tuple[Proportion, ...] | None = None
+    """The proportional cost that the band is made for. Default: each instrument's own."""
 
     def resolved(self, problem: Problem) -> Self:
-        return self.replace(cost=problem.hedge_costs[0].proportional) if self.cost is None else self
+        if self.cost is not None:
+            return _one_each(self, problem)
+        costs = tuple(each.proportional for each in problem.hedge_costs)
+        return self.replace(cost=costs if len(set(costs)) > 1 else costs[0])
 
     def half_width(self, view: View) -> Array:
         assert self.cost is not None, "resolved fills the cost in"
-        cube = 1.5 * self.cost * abs(view.prices) * view.gamma**2 / (self.aversion * view.growth)
+        cost = column(self.cost) * abs(view.prices)
+        cube = 1.5 * cost * view.gamma**2 / (self.aversion * view.growth)
         if namespace(cube) is not jnp:
             return cube ** (1 / 3)
         return jnp.exp(jnp.log(cube) / 3)  # several times faster than cbrt
@@ -80,9 +85,12 @@ class Rule(Policy):
     """Where a trade ends, from the band's centre (0) to its edge (1). For fixed fees."""
     speed: Share | None = None
     """The share of the way there that one trade goes. For price impact."""
+    allocation: Allocation | None = runtime()
+    """Its own choice of instruments. With one, it also hedges the delta of what it really holds
+    in the others, which their bands and limits keep away from their centres."""
 
     @classmethod
-    def plain(cls, problem: Problem) -> Self:
+    def plain(cls, problem: Problem, allocation: Allocation | None = None) -> Self:
         """Delta, as a rule with the keys that matter to this problem."""
         zeros, costs = (0.0,) * len(problem.hedges), problem.hedge_costs
         return cls(
@@ -92,6 +100,7 @@ class Rule(Policy):
             vega=None if all(hedge.linear for hedge in problem.hedges) else 0.0,
             landing=1.0 if any(each.fixed for each in costs) else None,
             speed=1.0 if any(each.impact for each in costs) else None,
+            allocation=allocation,
         )
 
     def idle(self) -> Self:
@@ -99,17 +108,23 @@ class Rule(Policy):
         return self.replace(band=jax.tree.map(lambda _: 1e12, self.band))
 
     def resolved(self, problem: Problem) -> Self:
-        for key, value in vars(self).items():
-            if isinstance(value, tuple) and len(value) != len(problem.hedges):
-                raise SpecError(f"policy.{key}", "give one number, or one per hedge instrument")
-        return self
+        return _one_each(self, problem)
 
-    def centre(self, view: View) -> Array:
-        centre = view.delta + column(self.shift) * view.gamma_shape
-        centre += column(self.volatility_shift) * view.vanna_shape
-        if self.vega is None or view.vega_hedge is None:
+    def centre(self, view: View, half_width: Any, correction: Array | None = None) -> Array:
+        """The middle of a band of this half-width, moved by a network's correction."""
+        allocation, exposures = self.allocation, view.exposures
+        own = allocation is not None and exposures is not None
+        ratios = allocation.ratios(exposures, view.share_left > 0) if own else view
+        aim = ratios.delta + column(self.shift) * ratios.gamma_shape
+        aim += column(self.volatility_shift) * ratios.vanna_shape
+        if self.vega is not None and ratios.vega_hedge is not None:
+            aim += self.vega * ratios.vega_hedge
+        centre = aim if correction is None else aim + correction
+        if not own:
             return centre
-        return centre + self.vega * view.vega_hedge
+        order = self.execute(view.position, centre, half_width)
+        held = order.outcome(view.position, allocation.allowed(order.position, view.position))
+        return centre + allocation.offset(exposures, held - aim)
 
     def half_width(self, view: View) -> Array:
         # Once the whole book has expired, any position is pure risk.
@@ -130,7 +145,8 @@ class Rule(Policy):
         return Order(target, (xp.abs(gap) - half_width) / xp.maximum(blur, 1e-9))
 
     def order(self, view: View, memory: Any) -> tuple[Order, Any]:
-        return self.execute(view.position, self.centre(view), self.half_width(view)), memory
+        half_width = self.half_width(view)
+        return self.execute(view.position, self.centre(view, half_width), half_width), memory
 
     def decide(self, view: View) -> Array:
         order = self.order(view, None)[0]
@@ -153,10 +169,18 @@ class AnyBaseline(Policy):
 
     def order(self, view: View, memory: Any) -> tuple[Order, Any]:
         half_width = self.rule.half_width(view) + self.theory.half_width(view)
-        return self.rule.execute(view.position, self.rule.centre(view), half_width), memory
+        centre = self.rule.centre(view, half_width)
+        return self.rule.execute(view.position, centre, half_width), memory
 
 
 _NO_BAND = WhalleyWilmott(cost=0.0)
+
+
+def _one_each[P: Policy](policy: P, problem: Problem) -> P:
+    for key, value in vars(policy).items():
+        if isinstance(value, tuple) and len(value) != len(problem.hedges):
+            raise SpecError(f"policy.{key}", "give one number, or one per hedge instrument")
+    return policy
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from tailhedge.compute.layers import Layer, dense_layers, forward
@@ -36,7 +37,10 @@ class PerStep(Policy):
         views = start.views()
         widths = len(observe(views[0], self.features)), *self.hidden, len(start.problem.hedges)
         unit = position_unit(start.sample)[:, None].astype(start.sample.spot.dtype)
-        layers = dense_layers(widths, start.generator, stack=len(views))
+        first, *rest = dense_layers(widths, start.generator, stack=len(views))
+        *hidden, last = start.arranged(first, self.features), *rest
+        rank = np.argsort(start.problem.hedge_order)
+        layers = *hidden, Layer(last.weight[:, rank], last.bias[:, rank])
         return self.replace(layers=layers, unit=None if self.max_position else unit)
 
     def trainable(self) -> Any:

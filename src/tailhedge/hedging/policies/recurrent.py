@@ -35,7 +35,9 @@ class GRU(Shared):
         built = super().build(start)
         inputs = built.layers[0].weight.shape[1]
         gates, candidate = (
-            dense_layers((inputs, rows), start.generator, gain=3**0.5)[0]
+            start.arranged(
+                dense_layers((inputs, rows), start.generator, gain=3**0.5)[0], self.features or ()
+            )
             for rows in (2 * self.memory, self.memory)
         )
         # The first gate starts mostly shut, so that early dates are still remembered.

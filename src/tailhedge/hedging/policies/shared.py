@@ -25,6 +25,7 @@ from tailhedge.spec.part import runtime
 _CENTRE_STEP = 0.1
 _BAND_STEP = 0.02
 _WIDEST_START = 0.2
+_FIRST_BOUND = 0.5
 _PUSH = 0.3
 # The P&L input: its zero as a share of the rule's VaR, which training lowers, and its unit in
 # standard deviations of the rule's loss.
@@ -55,8 +56,9 @@ class Shared(Policy):
     hidden: Widths = (16, 16)
     features: Features | None = None
     """Default: those that the problem needs."""
-    max_correction: Positive = 0.5
-    """How far the centre may be from the rule's, as a share of a full hedge."""
+    max_correction: Positive | None = None
+    """How far the centre may be from the rule's, as a share of a full hedge. Default: 0.5, and
+    more if the trained correction sits on that."""
     max_widening: Annotated[float, Field(gt=0, le=10)] = 4.0
     """The log of the most by which the rule's band may be widened or narrowed."""
     full_hedge: tuple[NonNegative, ...] | None = None
@@ -64,6 +66,10 @@ class Shared(Policy):
     rule: Rule = runtime()
     scales: Scales = runtime()
     layers: tuple[Layer, ...] = runtime(())
+
+    @property
+    def bound(self) -> float:
+        return _FIRST_BOUND if self.max_correction is None else self.max_correction
 
     def resolved(self, problem: Problem) -> Self:
         if self.full_hedge is not None and len(self.full_hedge) != len(problem.hedges):
@@ -76,7 +82,7 @@ class Shared(Policy):
             "state": True,
             "vega_hedge": not all(hedge.linear for hedge in problem.hedges),
             "volatility": not problem.market.lognormal,
-            "log_moneyness": [type(leg) for leg in problem.book] not in ([Call], [Put]),
+            "log_moneyness": len(problem.book) != 1 or not isinstance(problem.book[0], Call | Put),
             # With one instrument and linear costs, the best band is the same wherever one is.
             "position": len(problem.hedges) > 1 or Rule.plain(problem).speed is not None,
         }
@@ -88,6 +94,7 @@ class Shared(Policy):
         widths = self._head_inputs(inputs), *self.hidden, 2 * outputs
         *hidden, last = dense_layers(widths, start.generator, gain=3**0.5)
         hidden = [orthogonal(layer, 1 if n else self.sharpness) for n, layer in enumerate(hidden)]
+        hidden[0] = start.arranged(hidden[0], self.features or ())
         # A zero last layer starts at the rule. But a position that never leaves its band has no
         # gradient, so a very wide band starts narrower.
         band = np.asarray(start.rule.band) / np.maximum(scales.position[:, 0], 1e-30)
@@ -128,17 +135,17 @@ class Shared(Policy):
         shift, widening = xp.split(forward(self.layers, inputs, _smooth_relu), 2)
         widening = self.max_widening * xp.tanh(widening / self.max_widening)
         trust = self.scales.trust * (view.share_left > 0)
-        correction = xp.tanh(shift * _CENTRE_STEP / self.max_correction)
+        correction = xp.tanh(shift * _CENTRE_STEP / self.bound)
         return trust * correction, trust * (widening + self.scales.narrowing)
 
     def _band(self, view: View, inputs: Array) -> tuple[Array, Array]:
         xp = namespace(inputs)
         correction, widening = self._outputs(view, inputs)
         unit, band = self.scales.position, self.rule.half_width(view)
-        centre = self.rule.centre(view) + unit * self.max_correction * correction
         # The absolute value lets the band close fully and still keep a gradient.
         width = band * xp.exp(widening) + unit * _BAND_STEP * (xp.exp(widening) - 1)
-        return centre, abs(width) if xp is np else _magnitude(width)
+        width = abs(width) if xp is np else _magnitude(width)
+        return self.rule.centre(view, width, unit * self.bound * correction), width
 
     def _order(self, view: View, inputs: Array) -> Order:
         return self.rule.execute(view.position, *self._band(view, inputs))
