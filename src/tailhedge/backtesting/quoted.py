@@ -41,7 +41,9 @@ class Late(Policy):
 def quoted_marks(fit: Fit, listed: Listed) -> Iterator[tuple[Marks, np.ndarray]]:
     """Blocks of marks, each with the step at which its episodes begin."""
     run = fit.spec
-    markers = [Marker.of(run.replace(book=[leg])) for leg in run.book]
+    markers = [
+        Marker.of(run.replace(book=[leg])).allocated(fit.marker.allocation) for leg in run.book
+    ]
     for rows in padded_blocks(len(listed.starts), run):
         block = listed.pick(rows)
         marks = fit.marker({"spot": block.spot, "volatility": block.volatility})
@@ -53,6 +55,10 @@ def quoted_marks(fit: Fit, listed: Listed) -> Iterator[tuple[Marks, np.ndarray]]
         }
         fields["book_pnl"] = block.book_pnl.T
         fields = {name: x.astype(marks.spot.dtype) for name, x in fields.items()}
+        if marks.exposures is not None:
+            books = (leg.exposures.book for leg in legs if leg.exposures)
+            book = jax.tree.map(lambda *each, live=live: live * sum(each), *books)
+            fields["exposures"] = marks.exposures._replace(book=book)
         yield dataclasses.replace(marks, **fields), block.first
 
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, Count, Positive
 from tailhedge.spec.part import Part
-from tailhedge.spec.subclasses import is_outdated, overrides, simplified
+from tailhedge.spec.subclasses import is_outdated, overrides
 from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
 from tailhedge.valuation.regression import Sample
 
@@ -72,11 +72,6 @@ class Leg(Part):
     @property
     def runs_users_code(self) -> bool:
         return bool(overrides(self))
-
-    @property
-    def sort_key(self) -> str:
-        """Its kind and terms as text, which gives the legs of a book an order of their own."""
-        return repr(sorted(simplified(self).to_table().items()))
 
     def underlying(self, assets: int) -> np.ndarray:
         """The units of each asset in the price that this leg sees as `spot`."""

@@ -13,7 +13,8 @@ from tailhedge.hedging.exposures import BookGreeks, Convexity, Exposures, Moves,
 from tailhedge.hedging.holding import Exposure
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.today import Today, opening_state
-from tailhedge.spec.part import is_builtin, under
+from tailhedge.spec.part import under
+from tailhedge.spec.subclasses import overrides, simplified
 from tailhedge.valuation.greeks import Conditions
 
 
@@ -87,7 +88,7 @@ class Instruments(eqx.Module):
 def _bare(hedge: Hedge) -> Hedge:
     """Without the keys that no quote reads, so that changing them does not compile again."""
     unread = {"lot", "costs", "expiry"} & vars(hedge).keys()
-    return hedge.replace(**dict.fromkeys(unread)) if is_builtin(hedge) else hedge
+    return hedge if overrides(hedge) else simplified(hedge).replace(**dict.fromkeys(unread))
 
 
 def _conditions(hedge: Hedge, expiry: float, today: Today) -> Conditions:

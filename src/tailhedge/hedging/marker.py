@@ -75,7 +75,8 @@ class Marker(eqx.Module):
             series = sampler.take(Stream.VALUATION, paths)
             return {name: np.moveaxis(np.asarray(x), 0, -1) for name, x in series.items()}
 
-        strikes = (getattr(leg, "strike", None) for leg in problem.book)
+        ordered = (problem.book[index] for index in problem.marking_order)
+        strikes = (getattr(leg, "strike", None) for leg in ordered)
         strike = next(filter(None, strikes), np.ravel(market.opening()["spot"])[0])
         book = Book.of(problem, sample)
         return cls(market, problem.series, dates, schedule.dt, book, instruments, float(strike))

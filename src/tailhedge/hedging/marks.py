@@ -41,7 +41,7 @@ class Marks(eqx.Module):
     last_return: Array
     """(paths,): the log return since the previous date; 0 on the first."""
     log_moneyness: Array
-    """(paths,): the log of spot over the first strike in the book."""
+    """(paths,): the log of spot over one strike of the book."""
     volatilities: Array
     """(assets, paths): the volatility to the horizon at which options are marked."""
     state: Array

@@ -1,10 +1,8 @@
 """The hedging problem: all that decides how good a strategy is."""
 
-import dataclasses
 from typing import Annotated, Any
 
 import equinox as eqx
-import jax
 import numpy as np
 from pydantic import Field
 
@@ -105,7 +103,11 @@ class Problem(Part):
         sizes = (self.limits.max_position, self.limits.max_trade)
         caps = np.array([np.broadcast_to(np.inf if x is None else x, count) for x in sizes]).T
         keys = [
-            (costs.charge(1 / hedge.multiplier, hedge.multiplier * spot, 0.2), *-cap, terms(hedge))
+            (
+                costs.charge(1 / hedge.multiplier, hedge.multiplier * spot, 0.2),
+                *-cap,
+                hedge.sort_key,
+            )
             for hedge, costs, cap in zip(self.hedges, self.hedge_costs, caps, strict=True)
         ]
         return np.array(sorted(range(count), key=keys.__getitem__))
@@ -121,10 +123,3 @@ class Problem(Part):
             lot=lots if lots.any() else None,
             assets=np.array([h.asset for h in self.hedges]) if self.market.assets > 1 else None,
         )
-
-
-def terms(part: Part) -> str:
-    """A part's kind and plain values, as text that a subclass with no changes shares."""
-    values = (getattr(part, field.name) for field in dataclasses.fields(part))
-    leaves = jax.tree.leaves(list(values), is_leaf=lambda value: value is None)
-    return repr([part.tag, *(x for x in leaves if isinstance(x, int | float | str | None))])

@@ -25,6 +25,8 @@ _MOST_TUNED_APART = 4
 """More instruments than this share keys: one set for those that carry delta, one for the rest."""
 _BANDS = 0.03, 0.1, 0.3
 """In full hedges. With fees, impact or dear instruments the best rule is far from delta."""
+_MOST_SHARE = 2.0
+"""Where little is left to hedge, a larger share would only fit the noise of the sample."""
 _OVERLAYS = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.5, 0.0, 0.2), (0.0, 0.5, 0.2), (0.5, 0.5, 0.1)
 """Ways to use options, to start from: the shares of the vega and gamma hedges, and the band."""
 
@@ -146,7 +148,9 @@ class _Space:
 
     def rule(self, point: np.ndarray) -> Rule:
         shift, volatility_shift, band = point[len(self.shares) :].reshape(3, -1)[:, self.groups]
-        shares: dict[str, Any] = dict(zip(self.shares, np.maximum(point, 0), strict=False))
+        shares: dict[str, Any] = dict(
+            zip(self.shares, np.clip(point, 0, _MOST_SHARE), strict=False)
+        )
         keys = {name: min(shares.pop(name), 1.0) for name in ("landing", "speed") if name in shares}
         if "static" in shares:
             shares["static"] = shares["static"] * self.static

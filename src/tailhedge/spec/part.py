@@ -18,7 +18,7 @@ from pydantic_core import core_schema
 
 from tailhedge.errors import SpecError
 from tailhedge.spec.parsing import check_size
-from tailhedge.spec.subclasses import builtin_base, is_builtin
+from tailhedge.spec.subclasses import builtin_base, is_builtin, simplified
 
 CUSTOM = "custom"
 """The tag under which a user's own object is recorded. Its code is never stored."""
@@ -70,6 +70,11 @@ class Part(eqx.Module):
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some fields changed."""
         return dataclasses.replace(self, **changes)
+
+    @property
+    def sort_key(self) -> str:
+        """Its kind and terms as text, which gives the parts in a list an order of their own."""
+        return repr(sorted(simplified(self).to_table().items()))
 
     @classmethod
     def members(cls) -> dict[str, type[Self]]:

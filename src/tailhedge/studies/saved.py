@@ -19,8 +19,8 @@ from tailhedge.markets import Historical
 from tailhedge.spec.files import to_toml
 from tailhedge.spec.part import check_same
 from tailhedge.studies.fit import Fit, blank_policy
-from tailhedge.studies.old_specs import upgraded
 from tailhedge.studies.migrations import upgraded_fit
+from tailhedge.studies.old_specs import upgraded
 from tailhedge.studies.spec import Spec
 
 KIND = "hedge"

@@ -16,7 +16,8 @@ from tailhedge.errors import InputError
 from tailhedge.hedging.features import BY_INSTRUMENT, observe
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.problem import Problem
-from tailhedge.spec.part import Part, is_builtin
+from tailhedge.spec.part import Part
+from tailhedge.spec.subclasses import overrides
 
 
 class Order(NamedTuple):
@@ -63,7 +64,7 @@ class Policy(Part):
 
     def propose(self, view: View, memory: Any) -> tuple[Order, Any]:
         """What the step calls: `order`, unless that would skip a user's `act` or `decide`."""
-        written = {name for cls in type(self).__mro__ if not is_builtin(cls) for name in vars(cls)}
+        written = overrides(self)
         if "order" in written or not written & {"act", "decide"}:
             return self.order(view, memory)
         if "act" in written:

@@ -17,6 +17,7 @@ from tailhedge.hedging.problem import Problem
 from tailhedge.limits import column
 from tailhedge.spec.fields import NonNegative, Positive, Share
 from tailhedge.spec.part import runtime
+from tailhedge.spec.subclasses import simplified
 
 _TRIGGER_BLUR = 0.15
 """The share of the band over which the decision to trade is smoothed, for the gradient alone."""
@@ -161,6 +162,7 @@ class AnyBaseline(Policy):
 
     @classmethod
     def standing_for(cls, policy: Policy, instruments: int) -> Policy:
+        policy = simplified(policy)
         if type(policy) is Rule:
             return cls(policy, _NO_BAND)
         if type(policy) is WhalleyWilmott:
