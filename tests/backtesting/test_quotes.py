@@ -118,6 +118,11 @@ def test_the_table_of_a_chain_names_its_columns_and_expiry(spread, chains, tmp_p
     assert th.load_backtest(named.save(tmp_path / "run")).spec.history.chains.bid_column == "geld"
 
 
+def test_a_split_is_not_declared_of_the_quotes(spec):
+    with pytest.raises(th.InputError, match=r"chains\.splits: quotes are never adjusted"):
+        spec.history.replace(chains={"prices": "chains.csv", "splits": ["2005-03-03=2:1"]})
+
+
 def listed(spec, chains):
     line = Timeline.read(spec.history, 252)
     return list_episodes(spec, line, th.read_chain(chains), line.day(0))

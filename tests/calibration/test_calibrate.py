@@ -84,6 +84,16 @@ def test_a_return_across_a_long_gap_is_left_out(normal):
     assert "gaps" in result.notes[0]
 
 
+def test_a_split_stops_the_fit_until_it_is_declared(normal):
+    frame = prices(normal[:300])
+    frame.loc[200:, "close"] /= 2
+    day = str(frame["date"][200].date())
+    with pytest.raises(th.InputError, match=day):
+        th.calibrate(frame, "gbm")
+    market = th.calibrate(frame, "gbm", splits={day: "2:1"}).market
+    assert market.volatility == pytest.approx(normal[:300].std(ddof=1) * 252**0.5, rel=1e-5)
+
+
 def test_merton_recovers_its_jumps_and_invents_none(normal):
     generator = np.random.default_rng(1)
     jumps = generator.poisson(5 / 252, 50_000)

@@ -122,6 +122,7 @@ OPTIONMETRICS = {"strike": "strike_price", "type": "cp_flag", "expiry": "exdate"
         (priced().rename(columns=OPTIONMETRICS), 5000, 0.2),
         (times(priced(), 1e9, *PRICES).rename(columns={"bid": "bid_px_00"}), 5000, 0.2),
         (COINS, 2600, 0.6),
+        (times(COINS, 40, "strike", "spot"), 104_000, 0.6),
         (NAMED.drop(columns=["spot", "strike", "type", "expiry"]), 2600, 0.6),
         (NAMED[NAMED["type"] == "C"], 2600, 0.6),
         (times(NAMED, 2600, *PRICES), 2600, 0.6),

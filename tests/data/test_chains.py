@@ -82,7 +82,8 @@ def test_every_layout_gives_the_same_quotes(read, text):
 def test_a_chain_with_no_expiry_takes_one(read):
     with pytest.raises(InputError, match="--expiry"):
         read(BESIDE)
-    assert read(BESIDE + "Total\n", expiry="2024-03-15").frame.equals(read(LONG).frame)
+    for text in (BESIDE + "Total\n", BESIDE.replace("PUTS\n", "PUTS\nExported by me\n")):
+        assert read(text, expiry="2024-03-15").frame.equals(read(LONG).frame)
 
 
 def test_an_expiry_or_an_underlying_is_picked_from_several(read):

@@ -152,7 +152,7 @@ def _signs(table: Table, columns: list[int]) -> list[int]:
     own = [_split(header.names[column])[0] for column in columns]
     if any(own):
         return own
-    for row in (header.names, *header.above[-1:], *header.below):
+    for row in (header.names, *reversed(header.above), *header.below):
         labels = [(n, CALL_OR_PUT.get(cell.casefold(), 0)) for n, cell in enumerate(row)]
         labels = [(n, sign) for n, sign in labels if sign and len(row[n]) > 1]
         order = list(dict.fromkeys(sign for _, sign in labels))

@@ -48,9 +48,9 @@ def _readings(chain: Chain, keys: set[str], on_a_coin: bool) -> Iterator[Chain]:
     if small and on_a_coin:
         yield scaled(in_coins, 1 / _coin_price(chain), "bid", "ask")
     yield chain
-    # Near a power of ten, a slip of the decimal point would look the same.
-    digits = np.log10(frame["spot"].median())
-    if small and not on_a_coin and abs(digits - np.round(digits)) > 0.1:
+    # With a spot near 10, 100 or 1,000, a slip of the decimal point would look the same.
+    distinct = np.abs(np.log10(frame["spot"].median()) - np.arange(4)).min() > 0.1
+    if small and distinct and not on_a_coin:
         yield scaled(in_coins, 1 / _coin_price(chain), "bid", "ask")
 
 

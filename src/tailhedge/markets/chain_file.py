@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
+from tailhedge.errors import SpecError
 from tailhedge.history import Day, History
 
 
@@ -42,4 +43,11 @@ def _as_table(value: object) -> object:
     return value
 
 
-Chains = Annotated[ChainFile | None, BeforeValidator(_as_table)]
+def _unadjusted(table: ChainFile | None) -> ChainFile | None:
+    for key in ("splits", "real_moves", "bad_ticks"):
+        if getattr(table, key, None):
+            raise SpecError(key, "quotes are never adjusted; this key goes beside history.prices")
+    return table
+
+
+Chains = Annotated[ChainFile | None, BeforeValidator(_as_table), AfterValidator(_unadjusted)]
