@@ -144,6 +144,14 @@ def test_a_book_that_is_not_listed_is_refused_with_the_cause(spec, chains, secon
         listed(spec, chains)
 
 
+def test_a_narrow_spread_is_not_dealt_as_a_wide_one(spec, chains, spots):
+    """On the first day the two strikes round away from each other."""
+    middle = 100 * (np.floor(spots.iloc[0]) + 0.5) / spots.iloc[0]
+    book = [th.Call(strike=middle + side / 100, quantity=side) for side in (-1, 1)]
+    with pytest.raises(th.InputError, match="too far apart"):
+        listed(spec.replace(book=book), chains)
+
+
 def test_days_whose_option_is_far_too_long_are_skipped_with_the_cause(spec, chains):
     found = listed(spec.replace(schedule=th.Schedule(steps=2)), chains)
     assert list(found.expiries[:, 0] - found.first) == [5, 4, 3, 2, 1]

@@ -10,6 +10,8 @@ from tailhedge.contracts.european import Vanilla
 
 STRIKE_TOLERANCE = 0.025
 """A listed strike may be this far from the book's, as a share of the spot."""
+WIDTH_TOLERANCE = 3
+"""Two legs' listed strikes may be this many times as far apart as the book's."""
 LIFE_TOLERANCE = 2
 """A listed option's life may differ from the leg's by this factor, and by one more step."""
 
@@ -41,7 +43,9 @@ def match_book(quotes: pd.DataFrame, spec: BacktestSpec) -> tuple[pd.DataFrame, 
             skip((days == 0) & (strikes == 0), f"{both} would be the same listed option")
         skip(np.sign(days) != np.sign(asked[0]), f"the listed expiries do not match {both}")
         if asked[1]:
-            skip(np.sign(strikes) != np.sign(asked[1]), f"the listed strikes do not part {both}")
+            widened = strikes / found[one]["underlying"] * spec.market.spot / asked[1]
+            skip(widened <= 0, f"the listed strikes do not part {both}")
+            skip(widened > WIDTH_TOLERANCE, f"the listed strikes are too far apart for {both}")
     for index, (own, life) in enumerate(zip(found, lives, strict=True)):
         near = own["left"].between(life / LIFE_TOLERANCE - 1, life * LIFE_TOLERANCE + 1)
         if len(set(lives)) == 1 and (near & causes.isna()).any():
