@@ -22,11 +22,11 @@ def option(kind: str, strike: float, cost: float, **terms: int) -> dict:
 
 HARD = {
     "CVaR 95%, with a call or put among the hedges": [
-        {"hedges": [SPOT, option("put", 95, 0.0001)]},
-        {"hedges": [SPOT, option("put", 95, 0.02)]},
+        {"hedges": [SPOT, option("put", 100, 0.0001)]},
+        {"hedges": [SPOT, option("put", 100, 0.02)]},
         {"hedges": [option("put", 100, 0.0001)]},
         {"hedges": [SPOT, option("call", 100, 0.01, expiry=42)], "book": [PUT]},
-        {"hedges": [SPOT, option("put", 98, 0.005, expiry=30)], "book": [CALL | {"strike": 102}]},
+        {"hedges": [SPOT, option("put", 100, 0.005, expiry=30)], "book": [CALL | {"strike": 102}]},
     ],
     "Entropic risk, with fixed fees and a stop-loss": [
         {

@@ -97,8 +97,7 @@ def test_empty_subclasses_of_legs_in_any_order_change_no_number(seed):
     chosen = np.arange(len(book)) % 2 == seed if seed < 2 else generator.random(len(book)) < 0.5
     mine = [twin(book[i]) if chosen[i] else book[i] for i in generator.permutation(len(book))]
     found, expected = figures(GBM, mine), figures(GBM, book)
-    same_strike = dataclasses.replace(found[1], log_moneyness=expected[1].log_moneyness)
-    assert_same((found[0], same_strike), expected)
+    assert_same(found, expected)
 
 
 @pytest.mark.parametrize(

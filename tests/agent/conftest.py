@@ -85,7 +85,7 @@ def dead(shaped):
 def dataset():
     def make(frame, spec=None, fold=0, **keys):
         spec = th.AgentSpec.of(spec, frame, **keys)
-        return Dataset.of(spec, spec.history.read(frame), fold)
+        return Dataset.of(spec, spec.history.replace(real_moves="all").read(frame), fold)
 
     return make
 

@@ -99,7 +99,7 @@ def test_shaping_stays_out_of_the_score(forced_run, net_return):
 def test_the_test_span_changes_nothing_that_is_learned(plain_run, plain, ar1):
     frame = ar1(0.5)
     frame.iloc[2550:] = 3 * ar1(seed=5).iloc[2550:]
-    other = th.train_agent(plain, prices=frame)
+    other = th.train_agent(plain, prices=frame, history={"real_moves": "all"})
     jax.tree.map(np.testing.assert_array_equal, other.trader.network, plain_run.trader.network)
     assert other.epochs == plain_run.epochs
     assert other.strategies != plain_run.strategies
@@ -270,7 +270,7 @@ def test_a_sweep_is_a_matched_grid_on_validation_bars(plain, plain_run, ar1):
     grid = {"costs.proportional": [0.002, 0.00002], "agent.discount": [0.9, 0.5]}
     frame = ar1(0.5)
     frame.iloc[2550:] *= 2
-    sweep = th.sweep_agent(plain, grid, prices=frame)
+    sweep = th.sweep_agent(plain, grid, prices=frame, history={"real_moves": "all"})
     same = sweep.rows[2]
     assert same.value == {"costs.proportional": 0.00002, "agent.discount": 0.9}
     kept = plain_run.epochs[plain_run.kept_epoch - 1]

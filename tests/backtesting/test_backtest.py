@@ -10,7 +10,6 @@ from scipy.stats import norm
 
 import tailhedge as th
 from tailhedge.backtesting import learning
-from tailhedge.backtesting.checks import jump_notes
 from tailhedge.backtesting.episodes import within
 from tailhedge.hedging.marker import Marker
 from tailhedge.markets.timeline import Timeline
@@ -220,14 +219,6 @@ def test_bad_input_is_refused_by_its_cause(command, spec_file, history, tmp_path
     assert (code, printed) == (2, "")
     assert message in error
     assert not (tmp_path / "runs").exists()
-
-
-def test_a_split_in_the_closes_is_named(result):
-    line, dt = result.line, 1 / 252
-    assert not jump_notes(line, dt)
-    split = line.price / np.where(line.times >= np.datetime64("2005-03-01"), 4, 1)
-    (note,) = jump_notes(dataclasses.replace(line, price=split), dt)
-    assert "-75% on 2005-03-01" in note
 
 
 def test_the_verdict_names_a_simple_hedge_that_won(result):

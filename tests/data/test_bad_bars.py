@@ -206,6 +206,19 @@ def test_databento_prices_are_billionths_only_when_whole_and_huge(read, scale):
     assert (frame["close"].tolist(), frame["volume"].tolist()) == ([50, 51, 52], [7, 7, 7])
 
 
+def test_a_lone_adjusted_close_takes_no_dividend():
+    keys = {"history.test_start": "2025-01-02", "market.dividend": 0.02}
+    with pytest.raises(th.InputError, match=r"market\.dividend: adjusted closes"):
+        th.backtest(th.load_backtest_spec(EXAMPLES["backtest"], keys), walk().rename("Adj Close"))
+
+
+def test_a_saved_market_replays_bars_that_would_now_be_stopped(tmp_path):
+    scaled(walk(), 0.5).rename_axis("date").to_csv(path := tmp_path / "split.csv")
+    schedule = th.Schedule(steps=5)
+    digest = th.Historical(prices=path, real_moves="all").resolved(schedule).digest
+    assert th.Historical(prices=path, digest=digest).resolved(schedule).shocks is not None
+
+
 def test_an_adjusted_close_is_known_even_when_alone():
     assert read_prices(walk().rename("Adj Close")).adjusted
     assert not read_prices(walk()).adjusted

@@ -57,7 +57,8 @@ class Trader:
                 f"{floor:g} to {agent.max_position:g}"
             )
         memory = self._memory(recent)
-        bars = self.spec.history.replace(end=None).read(prices)
+        seen = bars_needed(agent.features, agent.window)
+        bars = self.spec.history.replace(end=None).read(prices, last=seen)
         self._check(bars)
         latest = self._latest(bars)
         require_fresh(

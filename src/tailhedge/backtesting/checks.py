@@ -12,8 +12,6 @@ _AT_THE_MONEY = 0.005
 """A strike counts as at the money if it is within this share of the spot or of the forward."""
 _EARLY = 0.3
 """A rank correlation of changes in volatility with the next return that no market leaves open."""
-_SPLIT, _SPLIT_SHOCK = 1.4, 10
-"""A price that changes by this factor, and by this many standard deviations, may have split."""
 
 
 def check_levels(problem: Problem) -> None:
@@ -66,16 +64,3 @@ def check_timing(line: Timeline) -> None:
             f"its changes foretell the next bar's return (a correlation of {link:.2f}), so it is "
             "dated earlier than it was known. Check both files' dates and time zones",
         )
-
-
-def jump_notes(line: Timeline, dt: float) -> list[str]:
-    """A real crash looks the same as a split or a mistyped close, so these are not refused."""
-    returns = np.diff(np.log(line.price))
-    least = np.maximum(np.log(_SPLIT), _SPLIT_SHOCK * line.volatility[:-1] * dt**0.5)
-    if not len(bars := np.flatnonzero(abs(returns) > least)):
-        return []
-    shown = ", ".join(f"{np.expm1(returns[n]):+.0%} on {line.iso(n + 1)}" for n in bars[:5])
-    return [
-        f"The price jumps by {shown}{', and more' * (len(bars) > 5)}. Each is hedged as a real "
-        "move: if it is a split or a slip, give adjusted or corrected closes."
-    ]

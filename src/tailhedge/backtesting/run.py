@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from tailhedge import storage
-from tailhedge.backtesting.checks import check_levels, check_timing, jump_notes
+from tailhedge.backtesting.checks import check_levels, check_timing
 from tailhedge.backtesting.learning import Learned, learn
 from tailhedge.backtesting.listing import Listed, list_episodes
 from tailhedge.backtesting.periods import Period, periods
@@ -86,12 +86,11 @@ def _prepare(
     with under("history"):
         line = Timeline.read(history, spec.schedule.steps_per_year, prices, implied)
         check_timing(line)
-    line = dataclasses.replace(line, notes=(*line.notes, *jump_notes(line, spec.schedule.dt)))
     if line.adjusted and spec.market.dividend:
         raise SpecError(
             "market.dividend",
-            "adjusted closes hold the dividends already; remove this key, or set "
-            "history.adjusted = false",
+            "adjusted closes hold the dividends already; remove this key, or use the unadjusted "
+            "closes, with history.adjusted = false if the file has both",
         )
     since, listed, last = history.test_start, None, len(line) - 1 - steps
     if history.chains is not None:
@@ -101,6 +100,7 @@ def _prepare(
                 chains = read_chain(source, **history.chains.options_of(read_chain))
         since = since or chains.dates[0]
         listed = list_episodes(spec, line, chains, since)
+        line = dataclasses.replace(line, notes=(*line.notes, *listed.notes))
         last = int(listed.starts[-1])
     assert since is not None
     cuts = periods(line, since, last, steps, history.refit)

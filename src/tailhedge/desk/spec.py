@@ -22,6 +22,7 @@ from tailhedge.risk import CVaR, RiskMeasure
 from tailhedge.spec.fields import Seed
 from tailhedge.spec.files import read_spec, read_table, with_absolute_paths
 from tailhedge.spec.part import Part, is_builtin
+from tailhedge.spec.subclasses import simplified
 from tailhedge.studies.spec import Evaluation
 
 FEATURES = ("delta", "gamma_shape", "vanna_shape", "log_moneyness", "root_time_left", "volatility")
@@ -104,6 +105,10 @@ class DeskSpec(Part):
     """Its ticker. Default: that of the first leg that names one."""
 
     def check(self) -> None:
+        for key in ("market", "costs", "risk", "limits", "policy", "training"):
+            # The journal can name a subclass that changes nothing by its parent.
+            if isinstance(part := getattr(self, key), Part):
+                object.__setattr__(self, key, simplified(part))
         if len(self.hedges) != 1:
             raise SpecError("hedges", f"a desk hedges with one instrument, got {len(self.hedges)}")
         for key in ("max_position", "max_trade"):

@@ -166,7 +166,9 @@ class Historical(Equity, MarkedHistory):
         return self.scaled(volatility=volatility).replace(shocks=shocks, marking=marking)
 
     def _from_files(self, schedule: Schedule) -> Self:
-        line = Timeline.read(self, schedule.steps_per_year)
+        # A digest pins the prices that a saved run was fitted to, whatever moves they hold.
+        history = self.replace(real_moves="all") if self.digest else self
+        line = Timeline.read(history, schedule.steps_per_year)
         if self.digest not in (None, line.digest):
             raise SpecError(
                 "digest",

@@ -36,7 +36,7 @@ class Timeline:
     """Annualised."""
     basis: Basis
     adjusted: bool = False
-    """Whether the price differs from the close, and so may hold the dividends."""
+    """Whether the price is an adjusted close, and so may hold the dividends."""
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -65,8 +65,7 @@ class Timeline:
     @classmethod
     def _of(cls, bars: Prices, volatility: Any, basis: Basis) -> Self:
         times = bars.frame.index.to_numpy("M8[us]")
-        adjusted = not bars.price.equals(bars.frame["close"])
-        return cls(times, bars.price.to_numpy(), np.asarray(volatility), basis, adjusted)
+        return cls(times, bars.price.to_numpy(), np.asarray(volatility), basis, bars.adjusted)
 
     def __len__(self) -> int:
         return len(self.times)

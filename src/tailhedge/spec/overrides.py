@@ -58,7 +58,11 @@ def override(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
             for stale in left_behind(last, node.get(last), value):
                 if ".".join([*parents, stale]) not in overrides:
                     node.pop(stale, None)
-        _put(node, _slot(node, last, key), value)
+        _put(
+            node,
+            _slot(node, last, key),
+            copy.deepcopy(value) if isinstance(value, dict | list) else value,
+        )
         if last in _RIVALS and ".".join([*parents, _RIVALS[last]]) not in overrides:
             node.pop(_RIVALS[last], None)
     return result
