@@ -144,11 +144,23 @@ def test_a_split_restates_the_whole_bar():
 
 
 def test_a_crash_is_told_by_its_range_or_its_volume():
-    within_the_day = candles(scaled(walk(), 0.5))
+    within_the_day = candles(scaled(walk(volatility=0.7), 0.5))
     on_news = scaled(candles(walk()), [0.5, 0.5, 0.5, 0.5, 1])
     on_news.loc[DAY, "volume"] *= 20
     for frame in (within_the_day, on_news):
         assert th.History().read(frame).log_returns().min() < -0.6
+
+
+@pytest.mark.parametrize("bars", [1, None])
+def test_a_range_does_not_excuse_a_quiet_market_that_halves(bars):
+    with pytest.raises(th.InputError, match=f"on {DAY} "):
+        th.History().read(candles(scaled(walk(), 0.5, bars)))
+
+
+@pytest.mark.parametrize(("at", "factor"), [(0, 0.75), (len(DAYS) - 1, 1.3)])
+def test_a_bad_first_or_last_bar(at, factor):
+    with pytest.raises(th.InputError, match="bad_ticks = "):
+        th.History().read(scaled(walk(volatility=0.2), factor, 1, at))
 
 
 @pytest.mark.parametrize("sample", ["sp500", "nasdaq", "vix"])

@@ -58,7 +58,7 @@ def test_encodings(write, closes, encoding):
 
 @pytest.mark.parametrize(
     ("cell", "encoding", "given"),
-    [("£{}", "utf-8", None), ("{} €", "cp1252", None), ("£{}", "cp1252", "cp1252")],
+    [("£{}", "utf-8", None), ("{} €", "cp1252", None), ("£{}", "cp1252", None)],
 )
 def test_currencies(write, cell, encoding, given):
     rows = "".join(f"2031-03-{n};1;{cell.format(n)}\n" for n in range(10, 30))
@@ -68,7 +68,7 @@ def test_currencies(write, cell, encoding, given):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("Łódź", "cp1250"), ("Győr", "cp1250"), ("Zürich", "cp1252"), ("Москва", "cp1251")],
+    [("Łódź", "cp1250"), ("Győr", "cp1250"), ("東京", "cp932"), ("Москва", "cp1251")],
 )
 @pytest.mark.parametrize(
     "text", ["Date,Close,{}\n2031-03-13,1,2\n", "Date,Close,Symbol\n2031-03-13,1,{}\n"]
@@ -81,9 +81,26 @@ def test_a_name_is_never_taken_from_a_guessed_code_page(write, text, word, encod
     assert word in (prices.symbol, *prices.other_columns)
 
 
-def test_a_known_column_name_confirms_the_code_page(write, closes):
-    prices = read_prices(write("Łódź\nData,Zamknięcie\n" + BODY, "cp1250"))
-    assert (closes(prices), prices.columns["close"]) == (CLOSES, "Zamknięcie")
+@pytest.mark.parametrize(
+    "word", ["Zürich", "Änderung %", "Variação", "Dernière enchère", "Año", "Ørsted", "S&P 500®"]
+)
+def test_western_text_as_excel_saves_it(write, word):
+    rows = "".join(f"2031-03-{n};{n},5;{n};{word}\n" for n in range(10, 30))
+    prices = read_prices(write(f"Datum;Clôture;{word};Symbol\n{rows}", "cp1252"))
+    assert (prices.symbol, *prices.other_columns, prices.columns["close"]) == (
+        word,
+        word,
+        "Clôture",
+    )
+
+
+def test_a_garbled_name_does_not_pass_for_a_short_one(write):
+    with pytest.raises(InputError, match="encoding = "):  # In cp1252 it is an "o" and some signs.
+        read_prices(write("Date,Close,出来高\n2031-03-13,1,2\n", "cp932"))
+
+
+def test_a_title_and_a_known_column_name_need_no_encoding(write, closes):
+    assert closes(read_prices(write("Łódź\nData,Zamknięcie\n" + BODY, "cp1250"))) == CLOSES
 
 
 @pytest.mark.parametrize("rows", [1, 300])

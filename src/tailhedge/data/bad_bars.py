@@ -21,6 +21,10 @@ _SPIKES = [(0.1, _STANDS_OUT), (0.01, 20.0)]
 """A spike is suspect if it passes both of a pair: a log return, and standard deviations."""
 _ANY_RATIO = [(log(2), 8.0), (log(1.5), 15.0)]
 """A lasting jump that passes both of a pair is suspect even if it fits no usual split."""
+_AT_AN_END = [(log(1.2), 12.0)]
+"""A bad first or last bar has no way back to give it away, so less is asked of it."""
+_NEVER_TRADED = [(log(1.5), 25.0)]
+"""Bars that are built from one series of prices show a range around a bad tick or a split too."""
 _WHOLE = [*range(2, 11), 12, 15, 20, 25, 30, 35, 40, 50, 60, 75, 80, 100, 150, 200, 250, 500, 1000]
 _SPLITS = {
     **{(n, 1): _STANDS_OUT for n in _WHOLE},
@@ -75,14 +79,17 @@ def find_suspects(prices: Prices) -> list[Suspect]:
             continue
         bar, move = start + 1, moves[start]
         ends = float(price[start]), float(price[bar])
+        traded = not _passes(_NEVER_TRADED, move, usual[start]) and _traded(frame, bar)
+        jumps = _ANY_RATIO + _AT_AN_END * (start in (0, len(moves) - 1))
         if back := _end_of_spike(logs, bar, usual[start]):
             settled = back
-            if not (_traded(frame, bar) and _traded(frame, back)):
+            if not (traded and _traded(frame, back)):
                 found.append(Suspect("tick", tuple(map(prices.iso, frame.index[bar:back])), *ends))
+        elif traded or _on_heavy_volume(frame, bar, move):
+            continue
         elif ratio := _usual_split(move, usual[start]):
-            if not _real(frame, bar, move):
-                found.append(Suspect("split", (prices.iso(frame.index[bar]),), *ends, ratio))
-        elif _passes(_ANY_RATIO, move, usual[start]) and not _real(frame, bar, move):
+            found.append(Suspect("split", (prices.iso(frame.index[bar]),), *ends, ratio))
+        elif _passes(jumps, move, usual[start]):
             found.append(Suspect("jump", (prices.iso(frame.index[bar]),), *ends))
     return found
 
@@ -136,10 +143,8 @@ def _usual_split(move: float, usual: float) -> str | None:
     return f"{new}:{old}" if fits else None
 
 
-def _real(frame: pd.DataFrame, bar: int, move: float) -> bool:
-    """Whether the rest of a bar shows that the market did make its move."""
-    if _traded(frame, bar):
-        return True
+def _on_heavy_volume(frame: pd.DataFrame, bar: int, move: float) -> bool:
+    """Whether a day's volume shows that the market did make its move."""
     # Within a day, the opening bar is always heavy.
     if (
         "volume" not in frame

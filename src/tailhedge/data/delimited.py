@@ -23,6 +23,18 @@ from tailhedge.errors import InputError
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _MAX_LINE = 100_000
+_READ_UNASKED = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "ascii",
+    "cp1252",
+    "latin-1",
+]
+"""Among rows of digits, a few accented letters pass for Thai or Chinese as well as for French."""
 
 
 def read_delimited(
@@ -53,15 +65,16 @@ def read_delimited(
         ) from error
     if given or encoding.lower().startswith("utf"):
         return table
-    table = replace(table, encoding_guessed=True)
+    table = replace(table, guessed_encoding=encoding)
     for name in table.header.names:
-        if not known(name):
+        # Without its accents, a garbled name may pass for one as short as "o".
+        if not (known(name) and 2 * sum(map(str.isascii, name)) > len(name)):
             table.require_certain(name)
     return table
 
 
 def _encoding(path: str, data: bytes) -> str:
-    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data))
+    found = chardet.detect(data, include_encodings=_READ_UNASKED, max_bytes=len(data))
     if found["encoding"] is None:
         raise InputError(
             f"{path} is not text in a known encoding. Save it as CSV, Parquet or xlsx, "

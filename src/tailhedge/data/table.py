@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+import chardet
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ class Table:
     unit: str = "row"  # What `lines` counts: "line" in a text file.
     separator: str | None = None
     short_lines: dict[int, int] = field(default_factory=dict)  # Line number to its cell count.
-    encoding_guessed: bool = False
+    guessed_encoding: str | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,8 +58,8 @@ class Table:
         return quote("" if value is None else self.require_certain(str(value)))
 
     def require_certain(self, text: str) -> str:
-        """Refuse text that rests on a guessed code page: £ in one is Ł in the next."""
-        if self.encoding_guessed and not text.isascii():
+        """Refuse words that read better in another code page than the guessed one."""
+        if self.guessed_encoding and not _reads_well(text, self.guessed_encoding):
             raise InputError(
                 f"{self.source} is not UTF-8, so {quote(text)} may not be what was written. Save "
                 f"it as UTF-8, or name its code page, such as {option('encoding', 'cp1252')} for "
@@ -76,3 +77,10 @@ class Table:
     def keep_columns(self, keep: list[int]) -> Table:
         header = replace(self.header, names=[self.header.names[column] for column in keep])
         return replace(self, header=header, columns=[self.columns[column] for column in keep])
+
+
+def _reads_well(text: str, encoding: str) -> bool:
+    words = " ".join(word for word in text.split() if any(map(str.isalpha, word)))
+    written = words.encode(encoding, "replace")
+    likeliest = chardet.detect(written, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    return written.decode(likeliest or "ascii", "replace") == words
