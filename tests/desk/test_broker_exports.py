@@ -299,3 +299,36 @@ def test_positions_are_counted_once_whatever_the_detail_and_the_order(read, seed
 )
 def test_the_shared_cases(shared, name, legs):
     assert held(th.read_book(shared / f"cases/books/{name}.csv", multiplier=100)) == legs
+
+
+@pytest.mark.parametrize("name", ["Stock", "Asset", "Security", "Und", "Underlying Asset"])
+def test_tickers_under_a_name_that_may_head_other_things(read, name):
+    text = name + ",type,strike,expiry,quantity\n{},call,215,2026-05-15,-1\n{},put,260,2026-05-15,2"
+    with pytest.raises(th.InputError, match="positions in 'AAPL', 'TSLA'"):
+        read(text.format("AAPL", "TSLA"))
+    assert held(read(text.format("AAPL", "TSLA"), underlying="TSLA")) == [("put", 260, 2)]
+    assert [leg.underlying for leg in read(text.format("Listed", "OTC desk"))] == [None, None]
+
+
+def test_an_instrument_column_of_kinds_names_no_underlying(read):
+    legs = read("instrument,type,strike,expiry,qty\nOption,call,215,2026-05-15,-1\nStock,,,,100\n")
+    assert (held(legs), legs[0].underlying, legs.shares) == ([("call", 215, -1)], None, 100)
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "part"), [("Row Type", "Summary", "Lot"), ("Type", "Position", "Tax Lot")]
+)
+def test_lots_are_known_under_any_heading(read, name, whole, part):
+    rows = zip((whole, part, part), (-10, -6, -4), strict=True)
+    text = "".join(f"{level},SPXW  260515C05100000,{size}\n" for level, size in rows)
+    assert held(read(f"{name},Symbol,Quantity\n{text}")) == [("call", 5100, -10)]
+
+
+def test_a_multiplier_is_not_taken_for_a_ticker(read):
+    with pytest.raises(th.InputError, match="does not state"):
+        read("Instrument,Qty\nSPY260515C00510000,1\n100 15 MAY 26 215 CALL,-3\n")
+
+
+def test_a_western_book_as_excel_saves_it(read):
+    text = "name;type;strike;expiry;quantity;Gebühr €\nZürich;call;215,5;15.05.2026;-1;2\n"
+    assert [(leg.name, leg.strike) for leg in read(text, "cp1252")] == [("Zürich", 215.5)]

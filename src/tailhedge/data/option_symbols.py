@@ -10,7 +10,8 @@ from tailhedge.data.tickers import underlying_of
 _MONTHS: str = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"
 _MONTH = rf"(?P<month>{_MONTHS.replace(' ', '|')})"
 _GAP = r"[ _:|-]"
-_ROOT = r"(?P<root>[A-Z0-9][A-Z0-9&]{0,11}?(?:[./ -][A-Z])??|[A-Z]+[_-]USD[CT]?)"
+# Under each ticker's own row, thinkorswim starts a symbol with its multiplier and no root.
+_ROOT = r"(?!100 )(?P<root>[A-Z0-9][A-Z0-9&]{0,11}?(?:[./ -][A-Z])??|[A-Z]+[_-]USD[CT]?)"
 _TYPE = r"(?P<type>CALL|PUT|[CP]E?)"
 _STRIKE = r"\$?(?P<strike>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,9}(?:[.D]\d+)?|\.\d+)"
 _YEAR = r"(?P<year>(?:20)?\d\d)"

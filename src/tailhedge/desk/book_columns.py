@@ -18,6 +18,11 @@ EXERCISE = {
     **dict.fromkeys(["american", "amer", "a", "am"], "american"),
     **dict.fromkeys(["european", "euro", "eur", "e", "eu"], "european"),
 }
+_KINDS = {"option", "options", "call", "put", "stock", "stocks", "equity", "future", "futures"}
+_MAY_HOLD_TICKERS = re.compile(
+    r"undl?|underlying(name|asset|security|instrument|code)|stock|asset|security"
+)
+_PLAIN_TICKER = re.compile(r"[$^]?[A-Z]{1,6}([./][A-Z])?")
 _OTHER_STYLES = {"bermudan", "bermuda", "asian", "barrier", "binary", "digital"}
 # Compared without case, spaces, punctuation or a unit in brackets. Earlier ones are preferred.
 _NAMES = {
@@ -31,7 +36,8 @@ _NAMES = {
     "price": "tradeprice dealprice",
     "side": "side buysell longshort direction bs",
     "exercise": "exercisestyle exercisetype exercise optionstyle style",
-    "underlying": "underlying underlyingsymbol underlyingticker underlier rootsymbol root",
+    "underlying": """underlying underlyingsymbol underlyingticker underlier rootsymbol root
+        undsymbol underlyer""",
     "symbol": """optionsymbol occsymbol localsymbol optioncode contractsymbol ticker symbol
         tradingsymbol financialinstrument instrument instrumentname""",
     "description": "description securitydescription symboldescription contract security",
@@ -73,14 +79,7 @@ def find_columns(table: Table, sides: list[int]) -> Columns:
     """Give each column a role by its name and its cells. `sides` are known to say buy or sell."""
     ranked: dict[str, list[tuple[int, int]]] = {}
     for column, name in enumerate(table.header.names):
-        role, rank = _RANKS.get(_key(name), ("", 0))
-        if column in sides:
-            role = "side"
-        elif role == "type" and not any(map(option_type, texts(table, column))):
-            # Brokers head a column of "Option", "Equity" or "Trade" with Type as well.
-            role, rank = "asset", 99
-        elif _key(name) == "style" and not _holds_styles(table, column):
-            continue
+        role, rank = ("side", 0) if column in sides else _role(name, {*texts(table, column)} - {""})
         if role in ("", "name", "asset", "underlying") and _holds_symbols(table, column):
             ranked.setdefault("description", []).append((99, column))
             role = "name" if role == "name" else ""
@@ -103,8 +102,23 @@ def _key(name: str) -> str:
     return "".join(words(re.sub(r"\(.*?\)|\[.*?\]|%", "", unicodedata.normalize("NFKC", name))))
 
 
-def _holds_styles(table: Table, column: int) -> bool:
-    return any(cell.casefold() in {*EXERCISE, *_OTHER_STYLES} for cell in texts(table, column))
+def _role(name: str, cells: set[str]) -> tuple[str, int]:
+    """Give a column's role and its rank. The cells decide where the name could mean two things."""
+    key, said = _key(name), set(map(_key, cells))
+    role, rank = _RANKS.get(key, ("", 0))
+    if said & {"lot", "lots", "taxlot"} and said & {"summary", "position"}:
+        return "level", rank
+    # Brokers head a column of "Option", "Equity" or "Trade" with Type or Instrument as well.
+    if (role == "type" and not any(map(option_type, cells))) or (
+        role == "symbol" and said & _KINDS
+    ):
+        return "asset", 99
+    if key == "style" and not said & {*EXERCISE, *_OTHER_STYLES}:
+        return "", 0
+    tickers = cells and all(map(_PLAIN_TICKER.fullmatch, cells)) and not said & _KINDS
+    if tickers and _MAY_HOLD_TICKERS.fullmatch(key):
+        return "symbol", 99
+    return role, rank
 
 
 def _holds_symbols(table: Table, column: int) -> bool:

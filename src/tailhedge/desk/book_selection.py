@@ -14,8 +14,11 @@ from tailhedge.desk.book_rows import Holding
 from tailhedge.errors import InputError
 
 _ADJUSTED_ROOT = re.compile(r"([A-Z]+)\d")
-_LEVELS = ["summary", "", "execution", "trade", "order", "symbolsummary", "lot"]
-"""Interactive Brokers can list a position at several of these levels. The first is read."""
+_LEVELS = [
+    *("summary", "position", "", "execution", "trade", "order", "symbolsummary"),
+    *("lot", "lots", "taxlot"),
+]
+"""A broker can list a position at several of these levels. The first is read."""
 _NO_POSITION = {"closedlot", "washsale", "assetsummary", "total", "subtotal"}
 
 
