@@ -67,6 +67,34 @@ def test_a_late_fill_leaves_the_desk_as_one_on_time_does(begun, twin, time):
     assert begun.replay().ok
 
 
+def test_with_no_id_a_priced_trade_is_not_booked_again_after_the_next_decision(begun):
+    trades = lambda: begun.fill(40, 5024), lambda: begun.add([PUT | {"price": worth(0.3)}])
+    for trade in trades:
+        trade()
+    begun.add([PUT])
+    begun.decide("2026-04-14", 4990, 0.18, 10)
+    for trade in trades:
+        with pytest.raises(th.InputError, match="already booked"):
+            trade()
+    assert begun.add([PUT])["added"]
+
+
+def test_a_late_fill_with_only_the_date_of_the_next_decision_is_not_counted_twice(begun, twin):
+    twin.fill(40, 5031)
+    for desk in (begun, twin):
+        desk.decide("2026-04-14", 4960, 0.18, 10)
+    begun.fill(40, 5031, time="2026-04-14")
+    assert begun.status() == twin.status()
+
+
+def test_a_fill_that_is_timed_before_its_own_order(begun):
+    begun.fill(40, 5024)
+    order = begun.decide("2026-04-14", 5060, 0.18, 10).trade
+    with pytest.raises(th.InputError, match=r"looks like its order.*--confirm"):
+        begun.fill(order, 5083, time="2026-04-14T15:58")
+    assert begun.fill(order, 5083, time="2026-04-14")["position"] == 10 + order
+
+
 def test_a_fill_that_may_belong_to_either_order_needs_its_time(begun):
     assert begun.decide("2026-04-14", 5060, 0.18, 10).trade > 15
     with pytest.raises(th.InputError, match="give its --time"):

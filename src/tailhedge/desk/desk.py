@@ -26,7 +26,7 @@ from tailhedge.desk.retries import retried
 from tailhedge.desk.state import State
 from tailhedge.desk.status import status
 from tailhedge.desk.terms import Terms
-from tailhedge.desk.timing import placed, state_at
+from tailhedge.desk.timing import ahead_of_its_order, placed, state_at
 from tailhedge.desk.triggers import triggers
 from tailhedge.desk.voiding import void
 from tailhedge.errors import InputError, SpecError
@@ -173,8 +173,12 @@ class Desk:
                 return _repeated(earlier)
             terms, _, state = self._current(journal)
             place, dealt_in = placed(terms, journal, state, given)
-            doubts = plausibility.of_fill(terms, dealt_in, given)
-            return self._append(journal, "fill", given | place, doubts, confirm) | {"repeat": False}
+            given |= place
+            doubts = itertools.chain(
+                plausibility.of_fill(terms, dealt_in, given),
+                ahead_of_its_order(terms, journal, given),
+            )
+            return self._append(journal, "fill", given, doubts, confirm) | {"repeat": False}
 
     def add(
         self,

@@ -24,14 +24,7 @@ def retried(journal: Transaction, kind: str, given: dict[str, Any]) -> Entry | N
                 )
             return earlier
         return None
-    recent = journal.since_decision()
-    if "time" in given:
-        recent = journal.trades("time", given["time"])
-    elif kind == "fill":
-        order = recent[-1].outputs.get("target", 0) - journal.state()["position"]
-        if part_of(given["quantity"], order):  # An order is often filled in equal parts.
-            return None
-    for earlier in recent:
+    for earlier in _repeatable(journal, kind, given):
         if earlier.kind == kind and not _differences(earlier, given):
             raise SpecError(
                 "id",
@@ -39,6 +32,21 @@ def retried(journal: Transaction, kind: str, given: dict[str, Any]) -> Entry | N
                 "again. If this is a second one, give it an --id",
             )
     return None
+
+
+def _repeatable(journal: Transaction, kind: str, given: dict[str, Any]) -> list[Entry]:
+    """List the entries that a trade with no id could be a retry of."""
+    if "time" in given:
+        return journal.trades("time", given["time"])
+    recent = journal.since_decision()
+    order = recent[-1].outputs.get("target", 0) - journal.state()["position"]
+    if kind == "fill" and part_of(given["quantity"], order):  # Orders often fill in equal parts.
+        return []
+    # A size may recur from one decision to the next, but hardly at the very same price.
+    priced = all("price" in trade for trade in given.get("legs", [given]))
+    if priced and recent[-1].kind == "decision":
+        recent += journal.since_decision(recent[-1].id)
+    return recent
 
 
 def _differences(earlier: Entry, given: dict[str, Any]) -> list[str]:

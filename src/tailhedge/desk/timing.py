@@ -5,6 +5,7 @@ import itertools
 from typing import Any
 
 from tailhedge.desk.journal import Entry, Transaction
+from tailhedge.desk.plausibility import Doubts
 from tailhedge.desk.state import State
 from tailhedge.desk.terms import Terms
 from tailhedge.errors import InputError, SpecError
@@ -36,7 +37,10 @@ def placed(
             raise SpecError(
                 "time", f"{time} is before the first decision, which took its position as given"
             )
-    elif _fills_an_earlier_order(terms, journal, recent, fill):
+    # A date alone means the close, which may be the decision's own time and so tell nothing.
+    if time in (None, recent[-1].inputs["time"]) and _fills_an_earlier_order(
+        terms, journal, recent, fill
+    ):
         recent = [*recent, *journal.since_decision(recent[-1].id)]
     place, dealt_in = {}, recent[0].state
     for before, entry in itertools.pairwise(reversed(recent)):
@@ -57,6 +61,25 @@ def placed(
     if time and terms.calendar.day(dt.datetime.fromisoformat(time)) > terms.calendar.days[-1]:
         raise SpecError("time", f"{time} is long after the book's last expiry; check the date")
     return place, dealt_in
+
+
+def ahead_of_its_order(terms: Terms, journal: Transaction, fill: dict[str, Any]) -> Doubts:
+    """Doubt a late fill that is no part of the position which the next decision was told."""
+    if "time" not in fill or "before" not in fill:
+        return
+    later = list(itertools.takewhile(lambda x: x.id >= fill["before"], journal.standing()))
+    entry, before = later[-1], next(journal.standing(fill["before"]))
+    if (
+        entry.kind == "decision"
+        and not _unexplained(later, before, entry)
+        and part_of(fill["quantity"], entry.outputs["trade"])
+        and _dealt_nearer(terms, fill, entry.state, before.state)
+    ):
+        problem = (
+            f"{fill['time']} is before decision {entry.id}, at {entry.inputs['time']}, yet this "
+            "fill is not in that decision's position and looks like its order; give a later time"
+        )
+        yield "time", problem
 
 
 def part_of(quantity: float, trade: float) -> bool:
@@ -89,7 +112,7 @@ def _fills_an_earlier_order(
         raise SpecError(
             "time",
             f"decision {last.id} assumed a trade of {assumed:,.12g}, and this fill's price is "
-            "nearer that of the decision before; give its --time, so that it is not counted twice",
+            "nearer that of the decision before; give its --time of day, or it may count twice",
         )
     return False
 
