@@ -222,3 +222,23 @@ def test_every_real_day_with_one_expiry_has_plausible_rates(shared):
         found = Surface.of(chain, date.date(), None).carry
         assert 0 <= found.rate < 0.05
         assert -0.003 < found.dividend < 0.05
+
+
+@pytest.mark.parametrize("days", [45, 109, 382])
+def test_one_flat_smile_gives_its_own_volatility(days):
+    market = th.calibrate(priced((days,)), "heston").market
+    assert np.sqrt([market.variance, market.long_run_variance]) == pytest.approx(0.2, abs=0.005)
+
+
+def test_quotes_that_were_stamped_on_the_day_of_their_download():
+    late = priced().assign(date=TODAY + pd.Timedelta(days=1))
+    assert th.read_chain(late, date=TODAY).frame.equals(th.read_chain(priced()).frame)
+    assert "though the file has 2025-03-04" in th.read_chain(late, date=TODAY).notes[0]
+    for day in ("2025-02-27", "2025-03-05"):
+        with pytest.raises(th.InputError, match=f"no quotes on {day}"):
+            th.calibrate(late, "heston", date=day)
+
+
+def test_an_odd_yield_that_one_expiry_cannot_check_is_named():
+    assert "rests on the file's spot" in surface(priced((109,), dividend=0.11)).carry.notes[0]
+    assert not surface(priced((109,))).carry.notes

@@ -16,6 +16,7 @@ _LOGGED = "variance", "long_run_variance", "mean_reversion", "vol_of_vol"
 _BOUNDS = np.r_[np.log([1e-5, 1e-5, 0.05, 0.01]), -0.99], np.r_[np.log([3.9, 3.9, 50, 10]), 0.99]
 _DOUBT = np.array([3.0, 1.0, 1.0, 1.0, 0.4])
 """How far each parameter, the first four as logs, may plausibly be from a usual value."""
+_DOUBT_OF_RATIO = 0.5
 _ROUNDS = 3
 _LEVELS = np.exp([bound[0] / 2 for bound in _BOUNDS])
 """A volatility at the money that is outside this range is refused."""
@@ -48,7 +49,9 @@ def fit_heston(surface: Surface) -> tuple[Fitted, np.ndarray]:
 
     def errors(point: np.ndarray, pull: float) -> np.ndarray:
         gaps = (values(market(point)) - black.price) / black.vega / len(quoted) ** 0.5
-        return np.r_[gaps, pull * (point - usual) / _DOUBT]
+        # With no term structure, the two variances could offset each other at any distance.
+        apart = (point[1] - point[0]) / _DOUBT_OF_RATIO if surface.one_tenor else 0
+        return np.r_[gaps, pull * (point - usual) / _DOUBT, pull * apart]
 
     level = quoted[np.argmin(np.abs(moneyness) / years**0.5)]
     point = usual = np.clip(np.r_[np.log([level**2, level**2, 2.0, 4 * level]), -0.5], *_BOUNDS)

@@ -92,7 +92,7 @@ def _to_chain(chain: Chain, options: Options) -> Calibration:
         )
     if len(chain.dates) > 1 and options.date is None:
         notes.append(f"The file has {len(chain.dates)} days of quotes; --date picks another.")
-    if quotes["years"].max() < 2 * quotes["years"].min():
+    if surface.one_tenor:
         notes.append(
             "The expiries are too alike to pin down mean_reversion and long_run_variance, so use "
             "this market only for options of about that life."

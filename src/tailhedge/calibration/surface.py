@@ -33,6 +33,11 @@ class Surface:
     no_bid: int
     stale: int
 
+    @property
+    def one_tenor(self) -> bool:
+        """This is true if the expiries are too alike to show a term structure."""
+        return bool(self.quotes["years"].max() < 2 * self.quotes["years"].min())
+
     @classmethod
     def of(cls, chain: Chain, date: datetime.date | None, rate: float | None) -> Self:
         every = chain.two_sided()

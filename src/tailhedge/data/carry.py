@@ -48,7 +48,13 @@ class Carry:
                 f"The spot is {spot:,.6g}, by put-call parity. The file's {quoted:,.6g} does not "
                 "agree with its options' quotes, as when it is from another time of day."
             )
-        return cls(spot, known, 0.0 if drift is None else known - drift, tuple(notes))
+        dividend = 0.0 if drift is None else known - drift
+        if len(forwards) == 1 and not _USUAL_YIELDS[0] <= dividend <= _USUAL_YIELDS[1]:
+            notes.append(
+                f"The dividend yield of {dividend:.1%} rests on the file's spot, which one expiry "
+                "cannot check. If that spot may be stale, remove it."
+            )
+        return cls(spot, known, dividend, tuple(notes))
 
     def forward(self, years: pd.Series) -> pd.Series:
         return self.spot * np.exp((self.rate - self.dividend) * years)

@@ -25,6 +25,7 @@ from tailhedge.errors import InputError
 
 _TITLE_SPOT = re.compile(r"\blast: *(\d[\d.,]*\d)", re.IGNORECASE)
 _MEANINGS = {"expiry": "a date", "strike": "a price", "sign": "'call' or 'put'"}
+_LATEST_STAMP = np.timedelta64(4, "D")
 
 type Day = datetime.date | str
 
@@ -57,9 +58,10 @@ def read_chain(
 ) -> Chain:
     """Read quotes from a file or a frame.
 
-    `date` is the quote date of a source that lacks one. `expiry` is the expiry of a source that
-    lacks one, or the one to keep of several, and `symbol` is the underlying to keep. Each
-    `*_column` names a column that is not recognised. The rest are the options of `read_prices`.
+    `date` is the quote date of a source that lacks one, or that is stamped up to four days late.
+    `expiry` is the expiry of a source that lacks one, or the one to keep of several, and `symbol`
+    is the underlying to keep. Each `*_column` names a column that is not recognised. The rest are
+    the options of `read_prices`.
     """
     names = {
         key.removesuffix("_column"): name
@@ -78,13 +80,13 @@ def read_chain(
     underlying = _choose(rows, terms, symbol, expiry)
     _refuse_short_lines(rows, max(layout.numeric))
 
-    notes: tuple[str, ...] = ()
     if layout.time is None:
         quoted, notes = _quote_date(dates, date)
     else:
         times = dates.of(layout.time)
         rows.drop(_superseded(rows, layout, terms, times), "quoted again later that day")
-        quoted = _checked(rows, layout.time, times.astype("M8[D]"), "a date")
+        stamped = _checked(rows, layout.time, times.astype("M8[D]"), "a date")
+        quoted, notes = _redated(stamped, date)
 
     def term(key: str, column: int | None) -> np.ndarray:
         if column is not None:
@@ -232,6 +234,17 @@ def _quote_date(dates: ChainDates, given: Day | None) -> tuple[np.datetime64, tu
         f"{dates.table.source} does not say on which day it was quoted. Give calibrate --date "
         f"YYYY-MM-DD, or name a column of dates with {option('time_column', 'NAME')}."
     )
+
+
+def _redated(stamped: Times, given: Day | None) -> tuple[Times, tuple[str, ...]]:
+    """One day's quotes may bear the time of their download, after midnight or a long weekend."""
+    if given is None or len(days := np.unique(stamped)) != 1:
+        return stamped, ()
+    day = _day("date", given)
+    if not day < days[0] <= day + _LATEST_STAMP:
+        return stamped, ()
+    note = f"The quotes are dated {day}, as --date says, though the file has {days[0]}."
+    return np.full_like(stamped, day), (note,)
 
 
 def _check_quotes(source: str, frame: pd.DataFrame, underlyings: list[str]) -> None:
