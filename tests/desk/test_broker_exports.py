@@ -332,3 +332,8 @@ def test_a_multiplier_is_not_taken_for_a_ticker(read):
 def test_a_western_book_as_excel_saves_it(read):
     text = "name;type;strike;expiry;quantity;Gebühr €\nZürich;call;215,5;15.05.2026;-1;2\n"
     assert [(leg.name, leg.strike) for leg in read(text, "cp1252")] == [("Zürich", 215.5)]
+
+
+def test_shares_with_a_faulty_quantity_are_not_passed_over(read):
+    with pytest.raises(th.InputError, match=r"line 3: 'about 100' .* should be a number"):
+        read("Symbol,Quantity\nSPY260515C00510000,-1\nSPY,about 100\n")

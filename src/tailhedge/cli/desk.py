@@ -62,7 +62,6 @@ def open_desk(
     json: Json = False,
 ) -> None:
     """Train and validate a policy for the book, and create the journal."""
-
     overrides: dict[str, Any] = {} if book is None else {"book": {"file": str(book.absolute())}}
     if underlying is not None:
         overrides["underlying"] = underlying
@@ -92,7 +91,7 @@ def decide(
     json: Json = False,
 ) -> None:
     """Say what to trade now, given the position actually held."""
-    decision = _desk(folder).decide(
+    decision = Desk(folder).decide(
         time,
         spot,
         volatility,
@@ -121,7 +120,7 @@ def fill(
     json: Json = False,
 ) -> None:
     """Record a trade in the hedge at its actual price."""
-    result = _desk(folder).fill(
+    result = Desk(folder).fill(
         quantity, price, fees, id=id, time=time, expiry=expiry, confirm=confirm
     )
     _show(result, views.filled, json)
@@ -157,13 +156,12 @@ def add(
     json: Json = False,
 ) -> None:
     """Add trades to the book. Decisions are then plain delta until a refit."""
-
     keys = {"type": type, "strike": strike, "expiry": expiry, "quantity": quantity}
     keys |= {"price": price, "volatility": volatility, "name": name}
     leg: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
     if bool(leg) == bool(file) or (settings and leg):
         raise InputError("give either --file, or --type, --strike, --expiry and --quantity")
-    desk = _desk(folder)
+    desk = Desk(folder)
     shared = {"multiplier": multiplier, "underlying": underlying}
     leg |= {key: value for key, value in shared.items() if value is not None}
     reading = {"file": file, **leg, **parse_overrides(settings)}
@@ -192,13 +190,13 @@ def roll(
     json: Json = False,
 ) -> None:
     """Move the hedge to a later future."""
-    _show(_desk(folder).roll(expiry, spread, position, confirm=confirm), views.rolled, json)
+    _show(Desk(folder).roll(expiry, spread, position, confirm=confirm), views.rolled, json)
 
 
 @app.command()
 def status(folder: Folder, json: Json = False) -> None:
     """Show the book, the policy's validation, and how near each limit and trigger is."""
-    _show(_desk(folder).status(), views.status, json)
+    _show(Desk(folder).status(), views.status, json)
 
 
 @app.command()
@@ -210,7 +208,7 @@ def resume(
     json: Json = False,
 ) -> None:
     """Lift the stop that a loss limit set."""
-    desk = _desk(folder)
+    desk = Desk(folder)
     if reason is None and sys.stdin and sys.stdin.isatty() and desk.status()["stopped"]:
         reason = typer.prompt("Why may the desk go on?", prompt_suffix=" ", err=True)
     _show(desk.resume(_NO_REASON if reason is None else reason), views.resumed, json)
@@ -224,7 +222,7 @@ def void(
     json: Json = False,
 ) -> None:
     """Take back a mistaken entry. It stays in the journal, marked as void."""
-    _show(_desk(folder).void(id, reason), views.voided, json)
+    _show(Desk(folder).void(id, reason), views.voided, json)
 
 
 @app.command()
@@ -236,8 +234,7 @@ def refit(
     json: Json = False,
 ) -> None:
     """Train again if a trigger has fired. The old policy stays unless the new is no worse."""
-
-    desk, overrides = _desk(folder), parse_overrides(settings)
+    desk, overrides = Desk(folder), parse_overrides(settings)
     result = _training(device, lambda progress: desk.refit(reason, overrides, progress))
     _show(result, views.refitted, json)
 
@@ -253,7 +250,7 @@ def log(
     json: Json = False,
 ) -> None:
     """List the journal."""
-    desk = _desk(folder)
+    desk = Desk(folder)
     if csv is None:
         _show(desk.log(last or (None if json else _SHOWN)), views.log, json)
         return
@@ -264,7 +261,7 @@ def log(
 @app.command()
 def replay(folder: Folder, json: Json = False) -> None:
     """Recompute every decision from its logged inputs. Exit 1 on any difference."""
-    result = _desk(folder).replay()
+    result = Desk(folder).replay()
     _show(result.summary(), views.replayed, json)
     raise typer.Exit(0 if result.ok else 1)
 
@@ -290,20 +287,13 @@ def rehearse(
     json: Json = False,
 ) -> None:
     """Drive a copy of the desk through a price file, day by day."""
-
     options = override({"implied_volatility_scale": scale}, parse_overrides(settings))
     keys = {"like": like, "position": position, "out": out, "options": options}
-    result = rehearsal.rehearse(_desk(folder), prices, implied_volatility, **keys)  # type: ignore[arg-type]
+    result = rehearsal.rehearse(Desk(folder), prices, implied_volatility, **keys)  # type: ignore[arg-type]
     _show(result.summary(), views.rehearsed, json)
 
 
-def _desk(folder: Path) -> Desk:
-
-    return Desk(folder)
-
-
 def _training(device: str, work: Callable[[Any], Any]) -> Any:
-
     enable_compile_cache()
     with on_device(device), progress_bar() as progress:
         return work(progress)

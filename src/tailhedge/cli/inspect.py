@@ -26,7 +26,6 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Show how a price file was read, and the distribution of its moves."""
-
     declared = (
         parse_splits(reading.pop("splits", ())),
         parse_bad_ticks(reading.pop("bad_ticks", ())),
@@ -41,7 +40,6 @@ def inspect(
 
 
 def _summarise(prices: Prices) -> dict[str, Any]:
-
     close, gaps, spacing = prices.frame["close"], prices.gaps(), prices.spacing
     moves = describe_moves(prices)
     return {
@@ -79,7 +77,6 @@ def _summarise(prices: Prices) -> dict[str, Any]:
 
 
 def _show(summary: dict[str, Any]) -> None:
-
     # Names in the file are the user's text, and never markup.
     console = Console(markup=False, emoji=False, highlight=False)
     tables = [_reading(summary)]
@@ -92,7 +89,6 @@ def _show(summary: dict[str, Any]) -> None:
 
 
 def _table(title: str, *headings: str) -> Table:
-
     table = Table(
         title=title, title_justify="left", title_style="bold", box=None, show_header=any(headings)
     )

@@ -84,7 +84,8 @@ def _holding(row: int, cells: tuple[str, ...], columns: Columns) -> Holding | No
     names = filled("underlying", "symbol", "name") if symbol or asset or own["type"] else []
     remarks = [cell for cell in cells if cell not in names]
     terms = [own[role] for role in TERMS if own[role] and parse_number(own[role]) != 0]
-    held = is_value(own["quantity"]) and parse_number(own["quantity"]) != 0
+    # A faulty quantity, such as "100 sh", must be refused and not taken for none.
+    held = any(map(str.isdigit, own["quantity"])) and parse_number(own["quantity"]) != 0
 
     kind: Kind
     if any(map(_ONLY_TOTAL.fullmatch, remarks)):

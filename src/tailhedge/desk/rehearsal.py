@@ -33,7 +33,6 @@ class Rehearsal:
         }
 
     def table(self) -> pd.DataFrame:
-
         return pd.json_normalize(self.summary()["decisions"])
 
 
