@@ -67,6 +67,16 @@ def test_hedging_rewards_sum_to_the_pnl_of_the_ledger(tiny_spec):
     assert naked == pytest.approx(premium - max(spot - 100, 0), abs=1e-4)
 
 
+def test_a_history_is_read_and_its_book_is_dealt_at_the_fair_premium(tiny_spec):
+    spec = tiny_spec.replace(market=th.Historical(sample="sp500"))
+    env = HedgingEnv(spec)
+    env.reset(seed=0)
+    pnl = sum(env.step(np.zeros(1))[1] for _ in range(5))
+    payoff = max(float(env._episode.prices[-1, 0, 0]) - 100, 0)
+    spot = np.asarray(th.simulate(spec.market, spec.schedule, 200_000)["spot"])
+    assert pnl + payoff == pytest.approx(np.maximum(spot[:, -1] - 100, 0).mean(), rel=0.01)
+
+
 def test_bad_arguments_are_explained(tiny_spec):
     with pytest.raises(InputError, match="span should be"):
         TradingEnv(prices=BARS, span="train")

@@ -13,12 +13,12 @@ from tailhedge.errors import InputError
 from tailhedge.hedging import rollout
 from tailhedge.hedging.features import FEATURES, observe
 from tailhedge.hedging.frictions import Frictions
-from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks, View
 from tailhedge.hedging.policies.base import Policy, position_unit
+from tailhedge.hedging.premium import dealt
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.spec.part import runtime, suggest
+from tailhedge.spec.part import runtime, suggest, under
 
 SPANS = {"training": Stream.TRAIN, "validation": Stream.VALIDATION, "test": Stream.TEST}
 DEFAULT_FEATURES = ("log_moneyness", "time_left", "volatility", "delta", "position", "pnl")
@@ -50,8 +50,10 @@ class HedgingEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         for name in features:
             if name not in FEATURES:
                 raise InputError(f"unknown feature '{name}'; {suggest(name, FEATURES)}")
+        with under("market"):
+            problem = problem.replace(market=problem.market.resolved(problem.schedule))
         self._problem, self._stream, self._features = problem, SPANS[span], tuple(features)
-        self._marker, self._frictions = Marker.of(problem), problem.frictions
+        self._marker, self._frictions = dealt(problem)[0], problem.frictions
         self._marks, self._path, self._date = self._draw(Stream.TRAIN, 0), _BLOCK, -1
         self.position_scale = REACH * position_unit(self._marks)
         opening = _open(self._features, self._frictions, self._one_path(0))[1]
