@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -10,6 +11,7 @@ from scipy.stats import norm
 import tailhedge as th
 from tailhedge.hedging.allocation import Allocation, Shares
 from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.premium import dealt
 from tailhedge.hedging.rollout import positions
 
 STEPS = th.Schedule(6, 52)
@@ -18,8 +20,9 @@ CALL = [th.Call(100, quantity=-1)]
 DEAR, CHEAP = th.Costs(0.005), th.Costs(0.0001)
 
 
-def quick(hedges, market=ONE, book=CALL, effort="quick", **keys):
+def quick(hedges, market=ONE, book=CALL, effort="quick", limits=None, **keys):
     problem = th.Problem(market, STEPS, book, th.Costs(0.001), hedges=hedges)
+    problem = problem.replace(limits=limits or th.Limits())
     return th.run(problem, training={"effort": effort}, evaluation={"paths": 20_000}, **keys)
 
 
@@ -124,6 +127,21 @@ def test_a_lone_option_is_never_worse_than_its_own_delta_hedge():
     assert found["rule"] <= found["delta"] < found["none"] / 3
 
 
+def test_an_option_whose_vega_fades_goes_back_to_its_delta_hedge():
+    problem = th.Problem(th.GBM(115, volatility=0.1), STEPS, CALL, hedges=[th.CallHedge(100)])
+    marks = opening(problem)
+    assert np.ravel(marks.delta[0] + marks.vega_hedge[0]) == pytest.approx(1, abs=0.01)
+
+
+def test_a_proxy_hedges_the_delta_of_an_option_that_is_held_for_its_vega():
+    market = th.GBM((100.0, 40.0), volatility=(0.2, 0.3), asset_correlation=0.9)
+    marks = opening(th.Problem(market, STEPS, CALL, hedges=[th.Spot(asset=1), th.CallHedge(104)]))
+    proxy, calls = np.ravel(marks.delta[0] + marks.vega_hedge[0])
+    left = greeks(100, 6 / 52) - calls * greeks(104, 6 / 52)
+    assert left[2] == pytest.approx(0, abs=0.05)
+    assert proxy == pytest.approx(left[0] * 0.9 * (100 * 0.2) / (40 * 0.3), rel=0.01)
+
+
 def test_a_saved_run_keeps_its_allocation(both, tmp_path):
     again, paths = th.load(both.save(tmp_path / "run")), th.simulate(ONE, STEPS, 8)
     for name in both.scores:
@@ -150,3 +168,61 @@ def test_a_correction_that_sits_on_its_bound_gets_a_wider_one(tmp_path):
     assert run.scores["learned"].risk < 0.995 * kept.scores["learned"].risk
     again, paths = th.load(run.save(tmp_path / "run")), th.simulate(ONE, STEPS, 8)
     assert again.positions(paths) == pytest.approx(run.positions(paths))
+
+
+class Pair(th.Market):
+    """It does not say how its two assets are correlated."""
+
+    assets = 2
+    volatility: tuple[float, float] = (0.2, 0.3)
+    link: float = -0.8
+
+    def simulate(self, key, schedule, paths):
+        generator = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        first, apart = generator.normal(size=(2, paths, schedule.steps))
+        shocks = np.stack([first, self.link * first + (1 - self.link**2) ** 0.5 * apart], axis=-1)
+        growth = 1 + np.array(self.volatility) * schedule.dt**0.5 * shocks
+        return {"spot": 100 * np.insert(growth, 0, 1, axis=1).cumprod(axis=1)}
+
+
+def test_correlations_that_a_market_does_not_state_are_measured():
+    stated = th.GBM((100.0, 100.0), volatility=(0.2, 0.3), asset_correlation=-0.8)
+    book = [*CALL, th.Basket(100, weights=(0.5, 0.5), quantity=-1)]
+    problems = (th.Problem(x, STEPS, book, hedges=[th.Spot(asset=1)]) for x in (Pair(), stated))
+    mine, known = (dealt(problem) for problem in problems)
+    paths = th.simulate(stated, STEPS, 8)
+    assert mine[1].mark == pytest.approx(known[1].mark, rel=0.01)
+    found, expected = (np.asarray(marker(paths).delta[0]) for marker, _ in (mine, known))
+    assert found == pytest.approx(expected, rel=0.05)
+
+
+def test_two_assets_that_move_as_one_hedge_the_delta_once():
+    hedges = [th.Spot(), th.Spot(asset=1, costs=DEAR)]
+    marks = opening(th.Problem(Pair(volatility=(0.2, 0.2), link=1.0), STEPS, CALL, hedges=hedges))
+    assert marks.delta[0].sum() == pytest.approx(greeks(100, 6 / 52)[0], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("future", "limits", "held"),
+    [
+        (th.Future(), th.Limits(max_position=(0.2, 9)), 0.2),
+        (th.Future(), th.Limits(max_trade=(0.1, 9)), 0.1),
+        (th.Future(lot=0.3), th.Limits(), 0.6),
+    ],
+)
+def test_another_instrument_takes_the_delta_that_the_first_cannot_hold(future, limits, held):
+    problem = th.Problem(ONE, STEPS, CALL, hedges=[future, th.Spot(costs=DEAR)], limits=limits)
+    allocation = Allocation.of(problem).changed(overflow_weights=np.array([0.0, 1.0]))
+    found = positions(th.Rule(allocation=allocation), problem.frictions, opening(problem))[0, 0]
+    assert found == pytest.approx([held, greeks(100, 6 / 52)[0] - held], rel=1e-4)
+
+
+def test_a_cheap_instrument_is_used_up_to_its_limit():
+    hedges, limits = [th.Spot(costs=DEAR), th.Future(costs=CHEAP)], th.Limits((9, 0.75))
+    run = quick(hedges, limits=limits)
+    paths = th.simulate(ONE, STEPS, 64)
+    held, spot = run.positions(paths, "delta"), np.asarray(paths["spot"])[:, :-1]
+    delta = greeks(100, (6 - np.arange(6)) / 52, spot)[0]
+    assert held[..., 1] == pytest.approx(np.minimum(delta, 0.75), abs=1e-4)
+    assert held.sum(axis=-1) == pytest.approx(delta, abs=1e-4)
+    assert run.scores["rule"].risk < run.scores["delta"].risk

@@ -12,7 +12,7 @@ from pydantic import Field
 from tailhedge.errors import SpecError
 from tailhedge.spec.fields import Amount, Count, Positive
 from tailhedge.spec.part import Part
-from tailhedge.spec.subclasses import is_outdated, overrides
+from tailhedge.spec.subclasses import is_outdated, overrides, redeclared, withdraw
 from tailhedge.valuation.greeks import Conditions, Greeks, differentiate
 from tailhedge.valuation.regression import Sample
 
@@ -65,9 +65,9 @@ class Leg(Part):
         super().__init_subclass__(**options)
         # An inherited formula would price the parent's payoff, not this one.
         if is_outdated(cls, {"valuer", "value"}, by=_PAYOFF):
-            cls.valuer = Leg.valuer  # type: ignore[method-assign]
+            withdraw(cls, "valuer", Leg.valuer)
         if is_outdated(cls, {"exact"}, by={*_PAYOFF, "underlying"}):
-            cls.exact = False
+            withdraw(cls, "exact", False)
 
     @property
     def runs_users_code(self) -> bool:
@@ -115,3 +115,9 @@ class FormulaLeg(Leg):
 
     def greeks(self, memory: Any, now: Conditions) -> Greeks:
         return differentiate(lambda moved: self.value(memory, moved), now)
+
+
+def trusted_leg(leg: Leg) -> Leg:
+    """A user's leg with its parent's formulas in every market, unless its class has a payoff."""
+    has_payoff = vars(type(leg)).keys() & {"settle", "remember"}
+    return redeclared(leg, {"greeks"} if has_payoff else {"greeks", "valuer", "exact"})

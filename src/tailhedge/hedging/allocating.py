@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tailhedge.hedging.allocation import Allocation
+from tailhedge.hedging.allocation import Allocation, may_carry_delta
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
 
 Score = Callable[[Allocation], float]
 
 _PASSES = 2
+_MOST_SPARES = 3
+"""The instruments, from the most correlated, that are tried for the overflow of another."""
 _WORTHWHILE = 2e-3
 """A change must lower the risk by this share, so that noise alone brings in no instrument."""
 _RISK_PER_DEVIATION = 2.0
@@ -18,10 +20,12 @@ _RISK_PER_DEVIATION = 2.0
 
 
 def choose_delta_carriers(score: Score, allocation: Allocation, problem: Problem) -> Allocation:
-    """An option carries delta only on an asset that has no linear instrument."""
-    with_linear = {hedge.asset for hedge in problem.hedges if hedge.linear}
-    able = [hedge.linear or hedge.asset not in with_linear for hedge in problem.hedges]
-    return _choose(score, allocation, "delta_weights", np.array(able), problem)
+    able = may_carry_delta(problem)
+    if allocation.overflow is None:
+        return _choose(score, allocation, "delta_weights", able, problem)
+    alone = allocation.changed(overflow_weights=np.zeros(len(able)))
+    alone = _choose(score, alone, "delta_weights", able, problem)
+    return min(allocation, _choose_overflow(score, alone, problem), key=score)
 
 
 def choose_convex_carriers(score: Score, allocation: Allocation, problem: Problem) -> Allocation:
@@ -49,6 +53,25 @@ def _choose(
                         allocation, best = trial, risk
         if best == before:
             break
+    return allocation
+
+
+def _choose_overflow(score: Score, allocation: Allocation, problem: Problem) -> Allocation:
+    """Let each restricted instrument carry its asset, and another take what it does not."""
+    layout, order, best = allocation.layout, problem.hedge_order, score(allocation)
+    assert layout.restricted is not None
+    each, siblings = np.eye(len(order)), layout.on_asset.T @ layout.on_asset
+    kinship = abs(layout.on_asset.T @ layout.correlations @ layout.on_asset)
+    for first in order[layout.restricted[order]]:
+        before, shares = allocation, allocation.shares
+        delta = shares.delta_weights * (1 - siblings[first]) + each[first]
+        others = [index for index in order if problem.hedges[index].linear and index != first]
+        for spare in sorted(others, key=(-kinship[first]).__getitem__)[:_MOST_SPARES]:
+            overflow = shares.overflow_weights * (1 - siblings[spare]) + each[spare]
+            weights = delta * (1 - each[spare])
+            trial = before.changed(delta_weights=weights, overflow_weights=overflow)
+            if (risk := score(trial)) < best - _WORTHWHILE * abs(best):
+                allocation, best = trial, risk
     return allocation
 
 

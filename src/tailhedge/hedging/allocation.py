@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.arrays import matmul, namespace
+from tailhedge.hedging.correlations import correlations_of
 from tailhedge.hedging.exposures import Exposures, Ratios
 from tailhedge.hedging.problem import Problem
 from tailhedge.limits import Limits
@@ -21,6 +22,8 @@ class Shares(NamedTuple):
     """
 
     delta_weights: np.ndarray
+    overflow_weights: np.ndarray
+    """These are for the delta that lots and limits keep the first from holding."""
     convex_weights: np.ndarray
     """These are for vega and gamma."""
     static: np.ndarray
@@ -31,21 +34,23 @@ class Shares(NamedTuple):
     """The share of the gamma hedge that is held besides."""
     proxy: float = 1.0
     """The share of the hedge in other assets that is held."""
+    resumed: float = 0.0
+    """The share of its delta hedge that an option with both jobs takes back as its vega fades."""
 
     @classmethod
     def cheapest(cls, problem: Problem) -> Self:
         """On each asset, delta goes to the cheapest linear instrument and vega to the cheapest
         other. With no linear one, the other takes the delta too."""
-        return cls.by_priority(problem, problem.hedge_order)
+        return cls.by_priority(problem, problem.hedge_order)._replace(resumed=1.0)
 
     @classmethod
     def by_priority(cls, problem: Problem, order: np.ndarray) -> Self:
-        hedges, (delta, convex, static) = problem.hedges, np.zeros((3, len(order)))
+        hedges, (delta, overflow, convex, static) = problem.hedges, np.zeros((4, len(order)))
         for asset in {hedge.asset for hedge in hedges}:
             own = [index for index in order if hedges[index].asset == asset]
             delta[min(own, key=lambda index: not hedges[index].linear)] = 1
             convex[[index for index in own if not hedges[index].linear][:1]] = 1
-        return cls(delta, convex, static)
+        return cls(delta, overflow, convex, static)
 
     def to_table(self) -> dict[str, Any]:
         return {key: np.asarray(value).tolist() for key, value in self._asdict().items()}
@@ -54,6 +59,12 @@ class Shares(NamedTuple):
     def from_table(cls, table: Mapping[str, Any]) -> Self:
         values: dict[str, Any] = {k: np.array(x) if np.ndim(x) else x for k, x in table.items()}
         return cls(**values)
+
+
+def may_carry_delta(problem: Problem) -> np.ndarray:
+    """An option carries delta only on an asset that has no linear instrument."""
+    with_linear = {hedge.asset for hedge in problem.hedges if hedge.linear}
+    return np.array([hedge.linear or hedge.asset not in with_linear for hedge in problem.hedges])
 
 
 class Layout(NamedTuple):
@@ -67,6 +78,10 @@ class Layout(NamedTuple):
     correlations: np.ndarray
     size_limits: Limits
     lot: np.ndarray | None
+    restricted: np.ndarray | None
+    """The linear instruments with a lot or a limit, if there are any and others too."""
+    options_carry_delta: bool
+    """Whether some asset has nothing else to do so."""
 
 
 class Carriers(NamedTuple):
@@ -85,7 +100,8 @@ class Carriers(NamedTuple):
             return cls(within, None)
         # This is the hedge of least variance, with a penalty of 1 / weight - 1 on each asset.
         own = np.diag(np.minimum(total, 1))
-        least = np.linalg.solve(own @ links + np.eye(len(own)) - own, own @ links)
+        # Two assets that move as one have no single answer, and share it equally.
+        least = np.linalg.lstsq(own @ links + np.eye(len(own)) - own, own @ links, rcond=1e-7)[0]
         return cls(within, own + proxy * (least - own))
 
 
@@ -96,23 +112,32 @@ class Allocation(eqx.Module):
     layout: Layout
     linear: Carriers
     convex: Carriers
+    overflow: Carriers | None
+    stand_ins: Carriers | None
+    """Those that hedge the delta of an option which has left its own delta hedge for vega."""
 
     @classmethod
     def of(cls, problem: Problem, shares: Shares | None = None) -> Self | None:
         """This is None where there is no choice: each asset has one linear instrument, and all
-        cost the same."""
+        cost the same and have no lots or limits."""
         hedges, assets, limits = problem.hedges, problem.market.assets, problem.limits
         one_each = sorted(hedge.asset for hedge in hedges) == list(range(assets))
         alike = all(costs == problem.hedge_costs[0] for costs in problem.hedge_costs)
-        if one_each and alike and all(hedge.linear for hedge in hedges):
+        linear = np.array([hedge.linear for hedge in hedges])
+        capped = limits.max_position is not None or limits.max_trade is not None
+        restricted = linear & [capped or hedge.lot is not None for hedge in hedges]
+        overflows = restricted.any() and linear.sum() > 1
+        if one_each and alike and linear.all() and not overflows:
             return None
         layout = Layout(
             on_asset=np.eye(assets)[:, [hedge.asset for hedge in hedges]],
             multiplier=np.array([[hedge.multiplier] for hedge in hedges]),
             faint=np.array([[hedge.faint] for hedge in hedges]),
-            correlations=np.asarray(problem.market.correlations(), float),
+            correlations=correlations_of(problem.market, problem.schedule),
             size_limits=Limits(limits.max_position, limits.max_trade),
             lot=problem.frictions.lot,
+            restricted=restricted if overflows else None,
+            options_carry_delta=bool((may_carry_delta(problem) & ~linear).any()),
         )
         return cls._built(Shares.cheapest(problem) if shares is None else shares, layout)
 
@@ -122,7 +147,13 @@ class Allocation(eqx.Module):
         linear = Carriers.of(shares.delta_weights, on_asset, links, shares.proxy)
         # Gamma earns the square of a move, and squares are correlated as the square.
         convex = Carriers.of(shares.convex_weights, on_asset, links**2, shares.proxy)
-        return cls(Shares(*map(np.asarray, shares)), layout, linear, convex)  # type: ignore[arg-type]
+        spare = shares.overflow_weights * (shares.delta_weights == 0)
+        overflow = None if layout.restricted is None else Carriers.of(spare, on_asset, links, 1.0)
+        free = shares.delta_weights * (shares.convex_weights == 0)
+        stand_ins = Carriers.of(free, on_asset, links, shares.proxy)
+        stand_ins = stand_ins if layout.options_carry_delta else None
+        arrays: Any = map(np.asarray, shares)
+        return cls(Shares(*arrays), layout, linear, convex, overflow, stand_ins)
 
     def changed(self, **shares: Any) -> Self:
         return self._built(self.shares._replace(**shares), self.layout)
@@ -134,23 +165,55 @@ class Allocation(eqx.Module):
         if exposures.convexity is None:
             return ratios
         options = self._convex_hedge(exposures, live)
+        overlay = options + self.offset(exposures, options)
+        if self.stand_ins is None:
+            return ratios._replace(vega_hedge=overlay)
         # One position cannot be two hedges, so an option that carries both gives up the delta.
-        both = (self.linear.weights > 0) & (self.convex.weights > 0)
-        given_up = namespace(options).minimum(self.shares.vega + self.shares.gamma, 1) * both
-        overlay = options + self.offset(exposures, options) - given_up * ratios.delta
+        both, each = (self.linear.weights > 0) & (self.convex.weights > 0), exposures.convexity
+        xp, shares, faint = namespace(options), self.shares, self.layout.faint**2
+        faded = faint / xp.maximum((each.vega / each.vega_scale) ** 2 + faint, 1e-30)
+        given_up = xp.minimum(shares.vega + shares.gamma, 1) * (1 - shares.resumed * faded)
+        overlay -= both * given_up * ratios.delta
+        left = self._by_asset(both * overlay * exposures.delta)
+        overlay += self._delta_hedge(exposures, left, self.stand_ins)
         return ratios._replace(vega_hedge=overlay)
+
+    def with_overflow(self, exposures: Exposures, live: Array) -> Ratios:
+        """`ratios`, with what lots and position limits cut from them made up elsewhere."""
+        ratios = self.ratios(exposures, live)
+        if self.overflow is None:
+            return ratios
+
+        def made_up(wanted: Array) -> Array:
+            return wanted + self.make_up(exposures, self.allowed(wanted, wanted) - wanted)
+
+        delta, overlay = made_up(ratios.delta), ratios.vega_hedge
+        overlay = None if overlay is None else made_up(ratios.delta + overlay) - delta
+        return ratios._replace(delta=delta, vega_hedge=overlay)
+
+    def make_up(self, exposures: Exposures, excess: Array) -> Array:
+        """The positions that cancel the delta of an excess in the instruments that carry delta."""
+        assert self.overflow is not None
+        delta = self._by_asset(excess * (self.linear.weights > 0) * exposures.delta)
+        return self._delta_hedge(exposures, delta, self.overflow)
 
     def offset(self, exposures: Exposures, positions: Array) -> Array:
         """The positions that cancel the delta of those given in the other instruments."""
         others = positions * (self.linear.weights == 0)
+        if self.overflow is not None:
+            others *= self.overflow.weights == 0
         return self._delta_hedge(exposures, self._by_asset(others * exposures.delta))
 
     def allowed(self, wanted: Array, position: Array) -> Array:
         return self.layout.size_limits.constrain(wanted, position, self.layout.lot)
 
-    def _delta_hedge(self, exposures: Exposures, delta: Array) -> Array:
+    def _delta_hedge(
+        self, exposures: Exposures, delta: Array, carriers: Carriers | None = None
+    ) -> Array:
         move = None if exposures.moves is None else exposures.moves.price
-        return self._hedge(self.linear, delta, exposures.delta, self.layout.multiplier, move)
+        return self._hedge(
+            carriers or self.linear, delta, exposures.delta, self.layout.multiplier, move
+        )
 
     def _convex_hedge(self, exposures: Exposures, live: Array) -> Array:
         book, each, shares = exposures.book, exposures.convexity, self.shares

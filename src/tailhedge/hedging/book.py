@@ -17,7 +17,7 @@ from tailhedge.hedging.holding import Exposure, Holding
 from tailhedge.hedging.preparation import holding_of
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.stacks import Stack, likeness
-from tailhedge.hedging.today import Today, opening_state
+from tailhedge.hedging.today import Today
 from tailhedge.markets.base import State
 from tailhedge.spec.part import under
 from tailhedge.valuation.spot_grid import FEWEST_PATHS, SpotGrid
@@ -34,11 +34,10 @@ class Book(eqx.Module):
     """The exposure of the European stacks, where they are many and the spot is the whole state."""
 
     @classmethod
-    def of(cls, problem: Problem, sample: Callable[[int], State]) -> Self:
+    def of(cls, problem: Problem, first: Today, sample: Callable[[int], State]) -> Self:
         """`sample` gives that many risk-neutral paths, with dates first and paths last."""
         groups: dict[Any, list[Holding]] = {}
         market, steps = problem.market, problem.schedule.steps
-        first = opening_state(market, problem.schedule)
         expiries = problem.expiries
         for index in problem.marking_order:
             with under(f"book.{index}"):
@@ -50,10 +49,10 @@ class Book(eqx.Module):
         book = cls(singles, stacks)
         return book._with_grids(problem, first) if spot_alone and steps <= _GRID_STEPS else book
 
-    def _with_grids(self, problem: Problem, first: State) -> Self:
+    def _with_grids(self, problem: Problem, first: Today) -> Self:
         market, schedule, stacks = problem.market, problem.schedule, self.stacks
-        now = Today(market, schedule.dt, 0, first).conditions(0, schedule.steps)
-        grid = SpotGrid(first["spot"].item(), np.ravel(now.spread).item())
+        now = first.conditions(0, schedule.steps)
+        grid = SpotGrid(first.state["spot"].item(), np.ravel(now.spread).item())
         dates = Today(market, schedule.dt, np.arange(schedule.steps + 1), {"spot": grid.spots})
         # The barriers' grid needs one volatility at all prices, and is too large to keep for each
         # scenario of a spec's ranges.

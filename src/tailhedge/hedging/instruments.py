@@ -12,7 +12,7 @@ from tailhedge.hedging.allocation import Allocation
 from tailhedge.hedging.exposures import BookGreeks, Convexity, Exposures, Moves, Ratios
 from tailhedge.hedging.holding import Exposure
 from tailhedge.hedging.problem import Problem
-from tailhedge.hedging.today import Today, opening_state
+from tailhedge.hedging.today import Today
 from tailhedge.spec.part import under
 from tailhedge.spec.subclasses import overrides, simplified
 from tailhedge.valuation.greeks import Conditions
@@ -33,7 +33,7 @@ class Instruments(eqx.Module):
     """Which of them `delta` and `delta_vega` hedge with, where there is a choice."""
 
     @classmethod
-    def of(cls, problem: Problem) -> Self:
+    def of(cls, problem: Problem, first: Today) -> Self:
         market, schedule, pricers = problem.market, problem.schedule, []
         for index, hedge in enumerate(problem.hedges):
             with under(f"hedges.{index}"):
@@ -41,7 +41,6 @@ class Instruments(eqx.Module):
         expiries = tuple(float(hedge.last_step(schedule)) for hedge in problem.hedges)
         carry = np.expm1(np.array([hedge.carry(market) for hedge in problem.hedges]) * schedule.dt)
         rent = np.array([[h.multiplier * h.rent(market, schedule.dt)] for h in problem.hedges])
-        first = Today(market, schedule.dt, 0, opening_state(market, schedule))
         faint = tuple(
             hedge.multiplier * float(np.max(hedge.faint_move(_conditions(hedge, expiry, first))))
             for hedge, expiry in zip(problem.hedges, expiries, strict=True)
@@ -82,7 +81,7 @@ class Instruments(eqx.Module):
         convexity = None if linear else Convexity(*map(stacked, Convexity._fields))
         moves = Moves(spots * volatilities, volatilities) if len(spots) > 1 else None
         exposures = Exposures(greeks, stacked("delta"), convexity, moves)
-        return self.allocation.ratios(exposures, live), exposures
+        return self.allocation.with_overflow(exposures, live), exposures
 
 
 def _bare(hedge: Hedge) -> Hedge:

@@ -16,11 +16,12 @@ from tailhedge.compute.jit import compiled
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.allocation import Allocation
 from tailhedge.hedging.book import Book
+from tailhedge.hedging.correlations import correlations_of
 from tailhedge.hedging.instruments import Instruments
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.hedging.today import Today
+from tailhedge.hedging.today import Today, opening_state
 from tailhedge.markets.base import Market, State
 from tailhedge.markets.paths import Paths
 
@@ -54,13 +55,16 @@ class Marker(eqx.Module):
     book: Book
     instruments: Instruments
     strike: float
+    correlations: Any = None
     mispricing: float = 0.0
     """The book's fair premium less its opening mark, where marks are proxies."""
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
         market, schedule = problem.market, problem.schedule
-        instruments = Instruments.of(problem)
+        correlations = correlations_of(market, schedule) if market.assets > 1 else None
+        first = Today(market, schedule.dt, 0, opening_state(market, schedule), correlations)
+        instruments = Instruments.of(problem, first)
         step = np.arange(schedule.steps + 1)
         time_left = (schedule.steps - step) * schedule.dt
         last = max(map(problem.expiry, problem.book), default=schedule.steps)
@@ -78,8 +82,8 @@ class Marker(eqx.Module):
         ordered = (problem.book[index] for index in problem.marking_order)
         strikes = (getattr(leg, "strike", None) for leg in ordered)
         strike = next(filter(None, strikes), np.ravel(market.opening()["spot"])[0])
-        book = Book.of(problem, sample)
-        return cls(market, problem.series, dates, schedule.dt, book, instruments, float(strike))
+        parts = Book.of(problem, first, sample), instruments
+        return cls(market, problem.series, dates, schedule.dt, *parts, float(strike), correlations)
 
     @property
     def steps(self) -> int:
@@ -93,16 +97,19 @@ class Marker(eqx.Module):
         instruments = dataclasses.replace(self.instruments, allocation=allocation)
         return dataclasses.replace(self, instruments=instruments)
 
+    def today(self, step: Any, state: State) -> Today:
+        return Today(self.market, self.dt, step, state, self.correlations)
+
     def start(self, state: State) -> Memory:
         xp = namespace(state)
         spots = xp.atleast_2d(state["spot"])
         prices = xp.zeros_like(spots, shape=(len(self.instruments.hedges), spots.shape[1]))
-        legs = self.book.first_memory(Today(self.market, self.dt, 0, state), self.steps)
+        legs = self.book.first_memory(self.today(0, state), self.steps)
         return Memory(spots[0], prices, prices[0], legs)
 
     def mark(self, memory: Memory, date: Date, state: State) -> tuple[Memory, Marks]:
         xp = namespace(state)
-        today, spots = Today(self.market, self.dt, date.step, state), xp.atleast_2d(state["spot"])
+        today, spots = self.today(date.step, state), xp.atleast_2d(state["spot"])
         legs, book, path_state = self.book.mark(memory.legs, today)
         quotes = self.instruments.quotes(today)
         prices = xp.stack([quote.price for quote in quotes])

@@ -16,7 +16,7 @@ from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.sampler import Sampler, block_size
-from tailhedge.hedging.today import Today, opening_state
+from tailhedge.hedging.today import opening_state
 from tailhedge.markets.base import Market, State
 from tailhedge.markets.paths import Paths
 
@@ -100,8 +100,7 @@ def _by_formula(problem: Problem) -> float | None:
 
 @compiled
 def _opening(marker: Marker, state: State, names: tuple[str, ...]) -> list[Any]:
-    today = Today(marker.market, marker.dt, 0, state)
-    exposure = marker.book.mark(marker.start(state).legs, today)[1]
+    exposure = marker.book.mark(marker.start(state).legs, marker.today(0, state))[1]
     return [getattr(exposure, name) for name in names]
 
 

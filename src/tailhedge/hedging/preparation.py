@@ -22,7 +22,7 @@ from tailhedge.valuation.regression import Sample
 
 
 def holding_of(
-    leg: Leg, expiry: int, problem: Problem, first: State, sample: Callable[[int], State]
+    leg: Leg, expiry: int, problem: Problem, first: Today, sample: Callable[[int], State]
 ) -> Holding:
     # A subclass that changes nothing is stacked and compiled with the legs of its parent class.
     leg, market, dt = simplified(leg), problem.market, problem.schedule.dt
@@ -34,13 +34,13 @@ def holding_of(
             "type", f"this payoff needs prices above zero, which market.model = '{market.tag}' "
             "does not keep to",
         )  # fmt: skip
-    opening = Today(market, dt, 0, first).conditions(weights, expiry)
+    opening = first.conditions(weights, expiry)
     opening = Conditions(*(float(np.ravel(value)[0]) for value in opening))
 
     def underlying(paths: int) -> Sample:
         series, dates = sample(paths), []
         for step in range(expiry + 1):
-            today = Today(market, dt, step, {name: x[step] for name, x in series.items()})
+            today = first._replace(step=step, state={name: x[step] for name, x in series.items()})
             now = today.conditions(weights, expiry)
             marked = today.markable(now, european=True, struck=True) if market.reverts else now
             dates.append(np.broadcast_arrays(now.spot, marked.spot, marked.volatility))

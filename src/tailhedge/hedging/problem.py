@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from tailhedge.contracts import Hedge, Leg, Spot
+from tailhedge.contracts.legs import trusted_leg
 from tailhedge.costs import Costs
 from tailhedge.errors import SpecError
 from tailhedge.hedging.frictions import Frictions
 from tailhedge.hedging.given_paths import check_level
 from tailhedge.limits import Limits
 from tailhedge.markets import Market
+from tailhedge.markets.base import trusted_market
 from tailhedge.markets.paths import Paths, check_paths
 from tailhedge.risk import CVaR, RiskMeasure
 from tailhedge.schedule import Schedule
@@ -32,8 +34,13 @@ class Problem(Part):
     limits: Limits = eqx.field(default_factory=Limits)
     sort_book: bool = eqx.field(default=True, kw_only=True)
     """Legs are marked in a fixed order, so that the order of the list changes no result."""
+    trust_subclasses: bool = eqx.field(default=False, kw_only=True)
+    """A market or leg of your own keeps its parent's formulas, as in runs saved up to 0.2.0."""
 
     def check(self) -> None:
+        if self.trust_subclasses:
+            object.__setattr__(self, "market", trusted_market(self.market))
+            object.__setattr__(self, "book", tuple(map(trusted_leg, self.book)))
         steps, assets = self.schedule.steps, self.market.assets
         if not self.hedges:
             object.__setattr__(self, "hedges", tuple(Spot(asset=a) for a in range(assets)))

@@ -18,6 +18,8 @@ class Today(NamedTuple):
     dt: Any
     step: Any
     state: State
+    correlations: Any = None
+    """Between the assets. Only a contract on several needs them."""
 
     def volatility(self, years: Any) -> Any:
         """Of each asset, for an option with `years` left."""
@@ -42,7 +44,7 @@ class Today(NamedTuple):
             parts = weights[:, None] * spot
             spot, risks = parts.sum(axis=0), parts * volatility
             dividend = (parts * dividend).sum(axis=0) / spot if np.ndim(dividend) else dividend
-            pairs = xp.asarray(self.market.correlations())[:, :, None] * risks * risks[:, None]
+            pairs = xp.asarray(self.correlations)[:, :, None] * risks * risks[:, None]
             volatility = xp.sqrt(xp.maximum(pairs.sum(axis=(0, 1)) / spot**2, 1e-8))
         rates = self.market.rate, dividend
         return Conditions(spot, volatility, years, *rates, self.step, self.dt)
@@ -52,7 +54,7 @@ class Today(NamedTuple):
         spots, own = self.state["spot"], self.volatility(now.years)
         shares = weights[:, None] / now.spot
         risks = shares * spots * own
-        correlation = (self.market.correlations()[:, :, None] * risks).sum(axis=1) / now.volatility
+        correlation = (self.correlations[:, :, None] * risks).sum(axis=1) / now.volatility
         return shares * (own * correlation - now.volatility), shares * spots * correlation
 
     def markable(self, now: Conditions, european: bool, struck: bool = False) -> Conditions:

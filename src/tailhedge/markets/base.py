@@ -20,7 +20,7 @@ from tailhedge.markets.paths import Paths
 from tailhedge.schedule import Schedule
 from tailhedge.spec.fields import Positive, Rate
 from tailhedge.spec.part import Part
-from tailhedge.spec.subclasses import builtin_base, is_outdated
+from tailhedge.spec.subclasses import builtin_base, is_outdated, redeclared, withdraw
 from tailhedge.valuation.greeks import Conditions
 
 State = Mapping[str, Any]
@@ -78,7 +78,7 @@ class Market(Part):
         for claim, through in _CLAIMS.items():
             changes = law | {"marking_volatility"} if claim == "lognormal" else law
             if is_outdated(cls, {claim, *through}, by=changes):
-                setattr(cls, claim, vars(Market)[claim])
+                withdraw(cls, claim, vars(Market)[claim])
 
     @abc.abstractmethod
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
@@ -93,7 +93,7 @@ class Market(Part):
                 f"{type(self).__name__} needs a `volatility` field or a `marking_volatility` "
                 "method, at which delta is computed",
             )
-        return volatility
+        return column(volatility)
 
     @property
     def assets(self) -> int:
@@ -110,7 +110,8 @@ class Market(Part):
         return False
 
     def correlations(self) -> Any:
-        """Between the assets' returns, with shape (assets, assets)."""
+        """Between the assets' returns, with shape (assets, assets). Unless a market states them,
+        they are measured on its paths."""
         return np.eye(self.assets)
 
     def opening(self) -> dict[str, Any]:
@@ -139,6 +140,14 @@ class Market(Part):
 
     def resolved(self, schedule: Schedule) -> Self:
         """This market with its defaults spelt out. `SpecError` if the schedule does not suit it."""
+        return self
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What a saved run keeps of the files behind this market, so that it opens without them."""
+        return {}
+
+    def restored(self, arrays: Mapping[str, np.ndarray], schedule: Schedule) -> Self:
+        """This resolved market, with saved `arrays` in place of any files that are gone."""
         return self
 
     def risk_neutral(self) -> Self | None:
@@ -192,6 +201,11 @@ class Equity(Market):
 
     def risk_neutral(self) -> Self:
         return self.replace(drift=None)
+
+
+def trusted_market(market: Market) -> Market:
+    """A user's market with all that its parents say of prices, whatever it overrides."""
+    return redeclared(market, {*_CLAIMS, "simulate", "correlations"})
 
 
 def column(value: Any) -> Any:

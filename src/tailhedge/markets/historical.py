@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import zlib
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 import equinox as eqx
@@ -93,6 +94,18 @@ class Historical(Equity, MarkedHistory):
             if self.digest is None or self.shocks is not None:
                 raise
             return self.replace(fault=str(error))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        # Option prices and regressed marks need the shocks. A backtest keeps its prices itself.
+        if self.shocks is None or self.digest is None:
+            return {}
+        return {name: np.asarray(values) for name, values in self.shocks._asdict().items()}
+
+    def restored(self, arrays: Mapping[str, np.ndarray], schedule: Schedule) -> Self:
+        if not self.fault:
+            return self
+        shocks = Shocks.from_arrays(arrays)
+        return self.replace(shocks=shocks, fault=None, read_with=self._reading(schedule))
 
     def simulate(self, key: Array, schedule: Schedule, paths: int) -> Paths:
         if self.fault:

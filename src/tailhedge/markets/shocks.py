@@ -1,6 +1,7 @@
 """A history's returns and changes of volatility, in a form that can be replayed at any level."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -38,6 +39,14 @@ class Shocks(NamedTuple):
             for x in (line.moves(dt), changes - changes.mean(), logs[:-1])
         )
         return cls(moves, changes, logs, np.asarray(len(line) - 1, np.uint32), level, persistence)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """From the fields by name, each as an array."""
+        precision = jax.dtypes.canonicalize_dtype(float)
+        moves, changes, logs = (arrays[name].astype(precision) for name in cls._fields[:3])
+        figures = float(arrays["level"]), float(arrays["persistence"])
+        return cls(moves, changes, logs, arrays["count"], *figures)
 
     def unpadded(self) -> Self:
         """These shocks with one entry for each bar and no more, in float64."""

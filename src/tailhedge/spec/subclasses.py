@@ -5,6 +5,8 @@ import functools
 import inspect
 from collections.abc import Iterable
 
+_WITHDRAWN: set[tuple[type, str]] = set()
+
 
 def is_builtin(thing: object) -> bool:
     """Whether the class comes with tailhedge, so that a file can name it.
@@ -46,10 +48,37 @@ def is_outdated(cls: type, claims: Iterable[str], by: Iterable[str]) -> bool:
     a user's abstract class declares is meant for its subclasses, and so stands.
     """
     changed = _rewritten(cls) & {*by}
-    owner = _owner(cls, {*claims})
-    if not changed or (not is_builtin(owner) and inspect.isabstract(owner)):
+    claimant = owner(cls, {*claims})
+    if not changed or (not is_builtin(claimant) and inspect.isabstract(claimant)):
         return False
-    return cls.__mro__.index(_owner(cls, changed)) < cls.__mro__.index(owner)
+    return cls.__mro__.index(owner(cls, changed)) < cls.__mro__.index(claimant)
+
+
+def withdraw(cls: type, claim: str, default: object) -> None:
+    """Keep the class from inheriting a claim that is outdated."""
+    _WITHDRAWN.add((cls, claim))
+    setattr(cls, claim, default)
+
+
+def redeclared[T](part: T, names: Iterable[str]) -> T:
+    """A user's part, as if its class had itself declared these names, as its parents have them."""
+    if is_builtin(part) or "__redeclared__" in vars(type(part)):
+        return part
+    copy = object.__new__(_redeclaring(type(part), frozenset(names)))
+    vars(copy).update(vars(part))
+    return copy
+
+
+@functools.cache
+def _redeclaring(cls: type, names: frozenset[str]) -> type:
+    inherited = {
+        name: vars(each)[name]
+        for each in reversed(cls.__mro__)
+        for name in names & vars(each).keys()
+        if (each, name) not in _WITHDRAWN
+    }
+    known_as = {"__module__": cls.__module__, "__qualname__": cls.__qualname__}
+    return type(cls)(cls.__name__, (cls,), inherited | known_as | {"__redeclared__": True})
 
 
 @functools.cache
@@ -62,13 +91,13 @@ def _rewritten(cls: type) -> set[str]:
     written = {name for each in cls.__mro__ if not is_builtin(each) for name in vars(each)}
     # Python and Equinox add the special names to every class.
     names = {name for name in written if not name.startswith(("__", "_abc_"))}
-    names = {name for name in names if not is_builtin(_owner(cls, {name}))}
+    names = {name for name in names if not is_builtin(owner(cls, {name}))}
     keys = _fields(builtin_base(cls))
     computed = {name for name in names & keys if isinstance(getattr(cls, name), property)}
     return (names - keys) | computed
 
 
-def _owner(cls: type, names: set[str]) -> type:
+def owner(cls: type, names: set[str]) -> type:
     """The first class in the order of look-up that defines any of the names."""
     return next((each for each in cls.__mro__ if names & vars(each).keys()), object)
 

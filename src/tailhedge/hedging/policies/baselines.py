@@ -123,9 +123,15 @@ class Rule(Policy):
         centre = aim if correction is None else aim + correction
         if not own:
             return centre
-        order = self.execute(view.position, centre, half_width)
-        held = order.outcome(view.position, allocation.allowed(order.position, view.position))
-        return centre + allocation.offset(exposures, held - aim)
+
+        def held(centre: Array) -> Array:
+            order = self.execute(view.position, centre, half_width)
+            return order.outcome(view.position, allocation.allowed(order.position, view.position))
+
+        centre += allocation.offset(exposures, held(centre) - aim)
+        if allocation.overflow is None:
+            return centre
+        return centre + allocation.make_up(exposures, held(centre) - centre)
 
     def half_width(self, view: View) -> Array:
         # Once the whole book has expired, any position is pure risk.
