@@ -83,7 +83,19 @@ def test_a_run_on_history_starts_from_its_last_day_and_knows_its_prices(spec, hi
     assert jax.tree.all(jax.tree.map(np.array_equal, th.load(folder).spec.market, run.spec.market))
     history["price"].iloc[1:].to_csv(file)
     with pytest.raises(th.InputError, match="not the prices that the run was fitted to"):
-        th.trace(th.load(folder).fit)
+        th.trace(th.run(th.load_spec(folder / "spec.toml")).fit)
+
+
+def test_a_run_that_trades_options_opens_whole_without_its_files(spec, history, tmp_path):
+    file, hedges = tmp_path / "prices.csv", [th.Spot(), th.PutHedge(98)]
+    history["price"].to_csv(file)
+    problem = th.Problem(th.Historical(prices=file), SCHEDULE, spec.book, hedges=hedges)
+    run = th.run(problem, policy=th.Delta(), training=spec.training, evaluation={"paths": 500})
+    folder = run.save(tmp_path / "run")
+    file.unlink()
+    again = th.load(th.load(folder).save(tmp_path / "again"))
+    for name, replayed in again.fit.simulate(Stream.TEST, 500).items():
+        assert replayed.pnl == pytest.approx(run.results[name].pnl, abs=1e-5), name
 
 
 def test_a_market_that_was_read_does_not_keep_its_history_when_its_span_changes():

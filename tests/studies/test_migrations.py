@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -37,3 +38,21 @@ def test_the_lines_that_a_comment_once_hid_cannot_be_handed_back():
     book = [th.PathPayoff(formula=formula, quantity=-1)]
     with pytest.raises(th.InputError, match=r"book\.0\.formula: the run was saved with"):
         th.load(STORED / "comment-format-1" / "run", book=book)
+
+
+class Redrawn(th.GBM):
+    def simulate(self, key, schedule, paths):
+        return super().simulate(jax.random.fold_in(key, 1), schedule, paths)
+
+
+class MyAsian(th.Asian):
+    pass
+
+
+def test_an_old_run_of_subclasses_keeps_the_formulas_that_it_was_trained_on(tmp_path):
+    book = [MyAsian(k, quantity=-1, expiry=n) for k, n in [(98, 3), (100, 4), (102, 4)]]
+    own = {"market": Redrawn(volatility=0.2), "book": book}
+    run = th.load(STORED / "subclasses-format-1" / "run", **own)
+    assert_old_positions(run, "subclasses-format-1")
+    assert_old_positions(th.load(run.save(tmp_path / "again"), **own), "subclasses-format-1")
+    assert not own["market"].lognormal

@@ -101,6 +101,10 @@ class Fit:
             },
         }
 
+    def arrays(self) -> dict[str, Any]:
+        """The policy's weights, and what the market keeps of its files."""
+        return named_arrays(self.policy) | named_arrays({"_market": self.spec.market.arrays()})
+
     def at(self, values: Mapping[str, float]) -> Fit:
         """The same network at another point of the spec's ranges, on the rule tuned for there."""
         spec, began = self.spec.at(values), time.perf_counter()

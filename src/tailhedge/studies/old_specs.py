@@ -10,6 +10,9 @@ def upgraded(table: Table, versions: Mapping[str, str]) -> Table:
     """`versions` are those that the run's summary records."""
     if versions["tailhedge"] == "0.1.0":
         table = table | {"book": [_cut_at_comment(leg) for leg in table["book"]]}
+    if "sort_book" not in table and "class" in {*table["market"]}.union(*table["book"]):
+        # A subclass then kept all its parent's formulas, and the network was trained on those.
+        table = table | {"trust_subclasses": True}
     # Before this key, a network saw the path state of the legs in the order that they were listed.
     return {"sort_book": False} | table
 

@@ -35,7 +35,7 @@ def write(
     with storage.writing(out, KIND, FORMAT, overwrite) as folder:
         (folder / "spec.toml").write_bytes(to_toml(fit.spec).encode())
         storage.write_json(folder / "summary.json", summary)
-        storage.write_arrays(folder / "weights.safetensors", storage.named_arrays(fit.policy))
+        storage.write_arrays(folder / "weights.safetensors", fit.arrays())
         storage.write_arrays(folder / "pnl.safetensors", {k: v.pnl for k, v in results.items()})
 
 
@@ -86,7 +86,10 @@ def check_value(own: Mapping[str, Any], fit: Fit, spread: float) -> None:
 
 
 def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) -> Fit:
-    """From what `Fit.summary` gave, with its `seconds`."""
+    """From what `Fit.summary` gave, with its `seconds`, and `Fit.arrays`."""
+    if kept := storage.arrays_under("_market", weights):
+        spec = spec.replace(market=spec.market.restored(kept, spec.schedule))
+        weights = {name: x for name, x in weights.items() if not name.startswith("_market.")}
     summary = upgraded_fit(spec, summary)
     delta, own = (
         shares and Allocation.of(spec, Shares.from_table(shares))

@@ -115,7 +115,7 @@ class Sweep:
             for index, point in enumerate(self.points):
                 (folder / f"spec-{index}.toml").write_bytes(to_toml(point.fit.spec).encode())
             storage.write_json(folder / "points.json", list(map(_record, self.points)))
-            policies = [point.fit.policy for point in self.points]
+            policies = [point.fit.arrays() for point in self.points]
             storage.write_arrays(folder / "weights.safetensors", storage.named_arrays(policies))
         return claimed
 
