@@ -85,6 +85,7 @@ def test_a_ruined_account_stays_closed_and_its_run_is_valid_json(plain, doubling
     run = th.train_agent(plain, prices=doubling, agent={"max_position": 30})
     score = run.strategies["learned"]
     assert (score.net_return, score.max_drawdown) == pytest.approx((RUIN, 1), abs=1e-5)
+    assert (score.sharpe, score.interval) == (None, (RUIN, RUIN))
     assert (run.against["flat"].verdict, run.edge) == ("worse", False)
     assert run.bars["learned"].sum() == pytest.approx(RUIN)
     after = run.bars[run.bars["end"] > score.ruined]

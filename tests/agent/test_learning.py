@@ -112,12 +112,13 @@ def test_the_replay_holds_allowed_steps_on_training_bars_and_time_outs_are_not_e
     edges = histogram_edges(data.moves)
     dqn = DQN.of(plain.agent, data.environment, data.spans.training, 0.001, edges, 0)
     loop, _, made = run_rounds(dqn, dqn.start(plain.agent, 0), np.int32(0), np.int32(40))
-    steps = jax.device_get(Transition.unpack(loop.replay[: 40 * dqn.round_steps]))
-    assert made.count * plain.agent.steps_per_update == len(steps.row)
+    steps = jax.device_get(Transition.unpack(dqn.env, loop.replay[: 40 * dqn.round_steps]))
+    assert made.count * plain.agent.steps_per_update == len(steps.row) - dqn.round_steps
     assert steps.row.max() == data.spans.training.stop - 1
     assert not steps.ended.any()
-    unmoved, open_ = steps.own[0] == steps.next_own[0], steps.row < steps.row.max()
-    np.testing.assert_array_equal((steps.action == HOLD)[open_], unmoved[open_])
+    moves, open_ = steps.own != steps.next_own[0], steps.row < steps.row.max()
+    assert not moves[HOLD, open_].any()
+    np.testing.assert_array_equal(moves[1:, open_], steps.allowed[1:, open_])
 
 
 def test_metrics_tell_the_story_of_a_dead_term(forced_run):
@@ -155,7 +156,7 @@ def test_training_stops_on_nan(plain, ar1):
 
 
 def test_an_agent_that_has_not_learned_is_not_told_that_holding_is_best(plain, ar1):
-    run = th.train_agent(plain, prices=ar1(0.5), agent={"learning_rate": 1e-12})
+    run = th.train_agent(plain, prices=ar1(0.5), reward={"hold_reward": 1})
     assert "missed_edge" in kinds(run)
     assert "holding_is_best" not in kinds(run)
 

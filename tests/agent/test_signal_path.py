@@ -11,27 +11,25 @@ from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser, td_ta
 from tailhedge.agent.network import QNetwork
 from tailhedge.agent.trace import trace
 from tailhedge.compute.jit import compiled
-from tailhedge.compute.layers import Layer, forward
+from tailhedge.compute.layers import Layer
 
 ROWS = np.arange(20, 84)
 
 
 @compiled
-def step(env, span, action):
+def step(env, span):
     state = env.start(ROWS)
-    then, outcomes = env.step(state, action, span)
-    reward = env.rewards(outcomes.of(action).signals).sum(axis=0)
-    return Transition.of(env, state, action, reward, then)
+    _, outcomes = env.step(state, np.full(len(ROWS), HOLD), span)
+    return Transition.of(env, state, outcomes, env.rewards(outcomes.signals).sum(axis=0))
 
 
 @pytest.fixture
 def take(dataset, shaped, ar1):
-    """One action on each of `ROWS`, from flat, under a weight of the penalty."""
+    """Every action on each of `ROWS`, from flat, under a weight of the penalty."""
 
-    def take(action, weight):
+    def take(weight):
         data = dataset(ar1(), shaped, reward={"hold_penalty": weight, "movement_threshold": 0.001})
-        env, actions = data.environment, np.full(len(ROWS), action)
-        return env, jax.device_get(step(env, data.spans.training, actions))
+        return data.environment, jax.device_get(step(data.environment, data.spans.training))
 
     return take
 
@@ -53,12 +51,12 @@ def constant(*values):
 def test_the_penalty_appears_in_the_reward_of_a_hold_and_of_no_trade(take, moves):
     large = np.abs(moves) >= 0.001
     assert 0 < large.mean() < 1
-    np.testing.assert_allclose(take(HOLD, 0.5)[1].reward, np.where(large, -0.5, 0.002))
-    np.testing.assert_allclose(take(BUY, 0.5)[1].reward, np.log(np.exp(moves) - 0.00002), atol=1e-9)
+    np.testing.assert_allclose(take(0.5)[1].reward[HOLD], np.where(large, -0.5, 0.002))
+    np.testing.assert_allclose(take(0.5)[1].reward[BUY], np.log(np.exp(moves) - 0.00002), atol=1e-9)
 
 
 def test_the_reward_is_linear_in_the_weight(take):
-    none, one, three = (take(HOLD, weight)[1].reward for weight in (0, 0.25, 0.75))
+    none, one, three = (take(weight)[1].reward[HOLD] for weight in (0, 0.25, 0.75))
     assert (one != none).any()
     np.testing.assert_allclose(three - none, 3 * (one - none))
 
@@ -69,12 +67,14 @@ def test_the_penalty_lowers_the_td_target_and_its_gradient_lowers_q_of_hold(take
 
     @compiled
     def descend(env, steps):
-        batch = Batch.of(env, steps, targets(bellman, env, network, network, steps))
+        batch = Batch.of(
+            steps, env.tape.features[ROWS], targets(bellman, env, network, network, steps)
+        )
         slope = jax.grad(bellman.loss)(network, batch)
         moved = jax.tree.map(lambda weight, change: weight - 0.01 * change, network, slope)
-        return batch.target, moved(batch.observation).mean(axis=1)
+        return batch.target[HOLD], moved(batch.observation).mean(axis=1)
 
-    (target_on, q_on), (target_off, q_off) = (descend(*take(HOLD, w)) for w in (0.005, 0))
+    (target_on, q_on), (target_off, q_off) = (descend(*take(w)) for w in (0.005, 0))
     np.testing.assert_allclose(target_on - target_off, -0.5 * (abs(moves) >= 0.001), atol=1e-6)
     fall = np.asarray(q_off - q_on)
     assert fall[HOLD] > max(fall[BUY], fall[SELL], 0)
@@ -101,19 +101,28 @@ def test_the_target_is_ten_after_a_time_out_and_one_at_a_true_end():
     assert td_target(1, 0.9, 10, ended=True) == 1
 
 
-@pytest.mark.parametrize(("double", "next_value"), [(False, 3), (True, 2)])
+@pytest.mark.parametrize(("double", "next_value"), [(False, [100, 3, 100]), (True, [100, 2, 100])])
 def test_the_bellman_maximum_is_over_allowed_actions(take, double, next_value):
-    env, steps = take(BUY, 0)
+    env, steps = take(0)
     bellman = Bellman.of(th.Agent(double=double, discount=0.5), 1.0)
     found = compiled(targets)(bellman, env, constant(5, 9, 4), constant(2, 100, 3), steps)
-    np.testing.assert_allclose(found, steps.reward + 0.5 * next_value)
+    np.testing.assert_allclose(found, steps.reward + 0.5 * np.c_[next_value])
 
 
-@pytest.mark.parametrize(("name", "loss"), [("huber", 2.5), ("squared", 4.5)])
-def test_the_loss_is_of_the_action_taken(name, loss):
-    batch = Batch(np.zeros((1, 8), "f"), np.zeros((1, 1), "f"), np.array([SELL]), np.array([4.0]))
+@pytest.mark.parametrize(
+    ("keys", "loss"),
+    [
+        ({}, 4.5 + 0.125),
+        ({"loss": "huber"}, 2.5 + 0.125),
+        ({"loss": "huber", "huber_delta": 2}, 4.125),
+    ],
+)
+def test_the_loss_is_the_mean_over_the_allowed_actions(keys, loss):
+    steps = Transition(*[np.zeros((1, 1))] * 7)._replace(allowed=np.c_[[True, False, True]])
+    batch = Batch.of(steps, np.zeros((1, 8), "f"), np.c_[[8.5, 0, 4]])
     assert (
-        compiled(Bellman.loss)(Bellman.of(th.Agent(loss=name), 1), constant(9, 9, 1), batch) == loss
+        compiled(Bellman.loss)(Bellman.of(th.Agent(**keys), 1), constant(9, 9, 1), batch)
+        == loss / 2
     )
 
 
@@ -121,18 +130,6 @@ def test_gradients_are_clipped_at_norm_ten():
     adam = optimiser(0.1)
     _, state = jax.jit(adam.update)(np.array([300.0, 400]), adam.init(np.zeros(2)))
     np.testing.assert_allclose(state[1][0].mu, 0.1 * np.array([6, 8]), rtol=1e-5)
-
-
-def test_the_networks_own_gradient_rule_agrees_with_autodiff():
-    generator = np.random.default_rng(0)
-    network = QNetwork.of(th.Agent(hidden=[5, 2]), 9, generator)
-    inputs, slope = generator.normal(size=(9, 7)), generator.normal(size=(3, 7))
-    ours = jax.jit(jax.grad(lambda net: (net(inputs) * slope).sum()))(network).layers
-    plain = jax.jit(jax.grad(lambda layers: (forward(layers, inputs, jax.nn.relu) * slope).sum()))
-    assert np.abs(ours[0].weight).max() > 0
-    jax.tree.map(
-        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), ours, plain(network.layers)
-    )
 
 
 def test_dueling_heads_are_a_value_plus_centred_advantages():

@@ -1,7 +1,8 @@
 """Deep Q-learning as one compiled loop.
 
-A round takes `steps_per_update` steps in each of 64 environments, and makes 64 updates. The
-target network is still for a whole round, so its targets are made ahead, in larger products.
+A round takes `steps_per_update` steps in each of 64 environments, and draws 64 batches with their
+targets. Meanwhile it learns from the batches of the round before. Neither half waits for the
+other, so they take a core each, and the result is the same on any number of cores.
 """
 
 import functools
@@ -27,8 +28,6 @@ from tailhedge.compute.streams import Stream
 
 WIDTH = 64
 """Environments side by side, and updates in a round."""
-_GROUP = 4
-"""Batches whose targets are made together: any more would leave the processor's cache."""
 _XLA = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 """Kernels this small take longer to share between threads than to run."""
 
@@ -47,6 +46,8 @@ class Loop(NamedTuple):
     moments: Any
     actors: Actors
     replay: Any
+    batches: Batch
+    """Those that the next round learns from. The first round's have no weight."""
 
 
 class Experience(NamedTuple):
@@ -100,7 +101,7 @@ class DQN(eqx.Module):
             bellman=Bellman.of(agent, scale),
             edges=edges,
             key=Stream.TRAIN.key(seed),
-            rounds=np.int32(math.ceil(agent.steps / (WIDTH * agent.steps_per_update))),
+            rounds=np.int32(max(math.ceil(agent.steps / (WIDTH * agent.steps_per_update)), 2)),
             sync_rounds=np.int32(math.ceil(agent.target_sync / WIDTH)),
             episode=np.int32(agent.episode),
             learning_rate=agent.learning_rate,
@@ -122,12 +123,14 @@ class DQN(eqx.Module):
         # Staggered ages keep the episodes from all starting flat together.
         ages = generator.integers(agent.episode, size=WIDTH, dtype=np.int32)
         capacity = math.ceil(agent.replay / self.round_steps) * self.round_steps
+        heights = inputs, len(agent.actions), len(agent.actions)
         return Loop(
             network,
             network,
             jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), moments),
             Actors(self.env.start(rows), ages),
             np.zeros((capacity, Transition.width(self.env)), np.float32),
+            Batch(*(np.zeros((WIDTH, height, self.batch), np.float32) for height in heights)),
         )
 
     def epsilon(self, index: Any) -> Any:
@@ -136,17 +139,17 @@ class DQN(eqx.Module):
         return start + (end - start) * done.clip(max=1)
 
     def act(
-        self, network: QNetwork, epsilon: Array, actors: Actors, luck: Array
+        self, network: QNetwork, epsilon: Array, actors: Actors, draws: Array
     ) -> tuple[Actors, tuple[Array, Experience]]:
         """One epsilon-greedy step in every environment."""
         env, span, state = self.env, self.span, actors.state
-        explores, restart, lots = luck[0] < epsilon, luck[1], luck[2:]
+        explores, restart, lots = draws[0] < epsilon, draws[1], draws[2:]
         allowed = env.sizing.allowed(state.position)
         action = best(jnp.where(explores, lots, network(env.observe(state))), allowed)
         then, outcomes = env.step(state, action, span)
         signals = outcomes.of(action).signals
         rewards = env.rewards(signals)
-        step = Transition.of(env, state, action, rewards.sum(axis=0), then)
+        step = Transition.of(env, state, outcomes, env.rewards(outcomes.signals).sum(axis=0))
 
         over = (actors.age + 1 >= self.episode) | (then.row == span.stop) | then.balance.ruined
         following = then.restarted(over, span.start + _below(span.stop - span.start, restart))
@@ -160,30 +163,32 @@ class DQN(eqx.Module):
         )
         return Actors(following, jnp.where(over, 0, actors.age + 1)), (step.pack(), experience)
 
-    def explore(self, loop: Loop, index: Array, luck: Array) -> tuple[Loop, Experience]:
+    def explore(self, loop: Loop, index: Array, draws: Array) -> tuple[Loop, Experience]:
         """Take a round's steps, and remember them in place of the oldest."""
         act: Any = functools.partial(self.act, loop.network, self.epsilon(index))
-        actors, (steps, experience) = jax.lax.scan(act, loop.actors, luck)
+        actors, (steps, experience) = jax.lax.scan(act, loop.actors, draws)
         slot = index % (len(loop.replay) // self.round_steps) * self.round_steps
         rows = steps.reshape(self.round_steps, -1)
         replay = jax.lax.dynamic_update_slice_in_dim(loop.replay, rows, slot, 0)
         sums = jax.tree.map(lambda x: x.sum(axis=(0, -1), dtype=float), experience)
         return loop._replace(actors=actors, replay=replay), sums
 
-    def sample(self, loop: Loop, index: Array, luck: Array) -> Batch:
+    def sample(self, loop: Loop, index: Array, draws: Array) -> Batch:
         """A round's batches, stacked, drawn evenly from the steps remembered."""
         filled = jnp.minimum((index + 1) * self.round_steps, len(loop.replay))
-        rows = loop.replay[_below(filled, luck.ravel())]
-        steps, setting = Transition.unpack(rows), (self.env.sizing, loop.network, loop.target)
-        # Rows are fetched whole and turned later: XLA is slow to do both in one kernel.
-        groups = _cut((rows, self.env.tape.features[steps.row + 1]), WIDTH // _GROUP)
-        targets = jax.lax.map(
-            lambda group: self.bellman.targets(*setting, Transition.unpack(group[0]), group[1]),
-            groups,
-        )
-        return _cut(Batch.of(self.env, steps, targets.ravel()), WIDTH)
+        rows = loop.replay[_below(filled, draws.reshape(WIDTH, -1))]
+        bars = rows[..., 0].astype(int)
 
-    def learn(self, loop: Loop, index: Array, batches: Batch) -> tuple[Loop, Updates]:
+        def batch(rows: Array, features: Array, next_features: Array) -> Batch:
+            steps, networks = Transition.unpack(self.env, rows), (loop.network, loop.target)
+            targets = self.bellman.targets(self.env.sizing, *networks, steps, next_features)
+            return Batch.of(steps, features, targets)
+
+        # Rows are fetched whole and turned later: XLA is slow to do both in one kernel.
+        drawn = rows, self.env.tape.features[bars], self.env.tape.features[bars + 1]
+        return jax.lax.map(lambda each: batch(*each), drawn)
+
+    def learn(self, loop: Loop, index: Array) -> tuple[Loop, Updates]:
         """One update for each batch."""
         adam = optimiser(self.learning_rate * (1 + jnp.cos(jnp.pi * index / self.rounds)) / 2)
         # As one vector, the weights are updated by three kernels, not three for each array.
@@ -196,11 +201,11 @@ class DQN(eqx.Module):
             change, moments = adam.update(gradient, moments)
             return (weights + change, moments), jnp.array([loss, optax.tree.norm(gradient)])
 
-        (weights, moments), logged = jax.lax.scan(update, (weights, loop.moments), batches)
+        (weights, moments), logged = jax.lax.scan(update, (weights, loop.moments), loop.batches)
         loss, norm = logged.T
-        network = as_network(weights)
+        network, moments = as_network(weights), optax.tree.where(index > 0, moments, loop.moments)
         target = optax.tree.where((index + 1) % self.sync_rounds == 0, network, loop.target)
-        sums = Updates(WIDTH, loss.sum(), norm.sum(), (norm > CLIP_NORM).sum())
+        sums = Updates(WIDTH * (index > 0), loss.sum(), norm.sum(), (norm > CLIP_NORM).sum())
         return loop._replace(network=network, target=target, moments=moments), sums
 
 
@@ -208,11 +213,15 @@ def _run_rounds(dqn: DQN, loop: Loop, first: Any, stop: Any) -> tuple[Loop, Expe
     def one_round(index: Array, carry: Any) -> Any:
         loop, *totals = carry
         # A step draws whether to explore, where to restart, and a lot for each action.
-        draws = 2 + len(dqn.env.sizing.actions)
-        shape = dqn.batch + dqn.steps_per_update * draws, WIDTH
-        luck = jax.random.uniform(jax.random.fold_in(dqn.key, index), shape)
-        loop, experience = dqn.explore(loop, index, luck[dqn.batch :].reshape(-1, draws, WIDTH))
-        loop, updates = dqn.learn(loop, index, dqn.sample(loop, index, luck[: dqn.batch]))
+        per_step = 2 + len(dqn.env.sizing.actions)
+        shape = dqn.batch + dqn.steps_per_update * per_step, WIDTH
+        draws = jax.random.uniform(jax.random.fold_in(dqn.key, index), shape)
+        acted, experience = dqn.explore(
+            loop, index, draws[dqn.batch :].reshape(-1, per_step, WIDTH)
+        )
+        batches = dqn.sample(acted, index, draws[: dqn.batch])
+        loop, updates = dqn.learn(loop, index)
+        loop = loop._replace(actors=acted.actors, replay=acted.replay, batches=batches)
         return loop, *jax.tree.map(jnp.add, totals, [experience, updates])
 
     sizes = len(dqn.env.sizing.actions), *[len(dqn.env.terms)] * 4, len(dqn.edges)
@@ -227,8 +236,3 @@ run_rounds = compiled(_run_rounds, **_XLA)
 def _below(count: Array, uniform: Array) -> Array:
     """Whole numbers from 0 up to `count`."""
     return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)
-
-
-def _cut(tree: Any, parts: int) -> Any:
-    """Share each array's rows between `parts`, on a new leading axis."""
-    return jax.tree.map(lambda rows: rows.reshape(parts, -1, *rows.shape[1:]), tree)

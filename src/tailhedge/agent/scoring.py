@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from tailhedge.agent.account import Booking, Broker
+from tailhedge.agent.account import RUIN, Booking, Broker
 from tailhedge.agent.actions import HOLD
 from tailhedge.agent.dataset import Dataset
 from tailhedge.agent.deflation import SharpeTest
@@ -34,7 +34,7 @@ class AgentScore:
     costs: float
     """Of trading and borrowing, in units of the opening equity."""
     sharpe: float | None
-    """Of simple returns, per year at the span's own count of bars. None if nothing varies."""
+    """Of simple returns, per year at the span's own count of bars. None if flat or ruined."""
     max_drawdown: float
     """The largest share of an earlier peak that was lost."""
     ruined: str | None
@@ -84,12 +84,14 @@ class Record:
         first, last = times[[0, -1]].to_numpy()
         per_year = (len(simple) - 1) * 365.25 / ((last - first) / np.timedelta64(1, "D"))
         std, ruin = simple.std(ddof=1), times[balance.ruined]
+        interval = sum_interval(np.asarray(account.log_return), self._generator())
+        low, high = (RUIN, RUIN) if len(ruin) else (max(end, RUIN) for end in interval)
         return AgentScore(
             net_return=float(balance.log_equity[-1]),
-            interval=sum_interval(np.asarray(account.log_return), self._generator()),
+            interval=(low, high),
             trades=int(account.trades.sum()),
             costs=float(account.cost @ np.exp(balance.log_equity - account.log_return)),
-            sharpe=float(simple.mean() / std * np.sqrt(per_year)) if std > 0 else None,
+            sharpe=float(simple.mean() / std * np.sqrt(per_year)) if std and ruin.empty else None,
             max_drawdown=float(1 - np.exp((balance.log_equity - balance.log_peak).min())),
             ruined=self.data.prices.iso(ruin[0]) if len(ruin) else None,
         )

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from tailhedge.agent.actions import HOLD, best
+from tailhedge.agent.actions import HOLD, best, chosen
 from tailhedge.agent.audit import AgentAudit
 from tailhedge.agent.bellman import Batch, Bellman, Transition, optimiser
 from tailhedge.agent.dataset import Dataset
@@ -174,11 +174,11 @@ def _follow(
     """The learner's own steps, with only the `paying` terms in the reward."""
     allowed = env.sizing.allowed(state.position)
     action = best(lots, allowed)
-    then, outcomes = env.step(state, action, span)
-    signals = outcomes.of(action).signals
-    reward = jnp.where(paying[:, None], env.rewards(signals), 0).sum(axis=0)
-    steps, seen = Transition.of(env, state, action, reward, then), env.tape.features[then.row]
-    batch = Batch.of(env, steps, bellman.targets(env.sizing, network, network, steps, seen))
+    _, outcomes = env.step(state, action, span)
+    rewards = jnp.where(paying[:, None, None], env.rewards(outcomes.signals), 0).sum(axis=0)
+    steps, features = Transition.of(env, state, outcomes, rewards), env.tape.features
+    targets = bellman.targets(env.sizing, network, network, steps, features[state.row + 1])
+    batch = Batch.of(steps, features[state.row], targets)
     weights, as_network = ravel_pytree(network)
     slope = jax.grad(lambda weights: bellman.loss(as_network(weights), batch))
     gradient, adam = slope(weights), optimiser(learning_rate)
@@ -192,9 +192,9 @@ def _follow(
 
     updated = jax.lax.fori_loop(0, UPDATES, update, (weights, adam.init(weights)))[0]
     return _Path(
-        signals=signals,
-        reward=reward,
-        target=batch.target * bellman.scale,
+        signals=outcomes.of(action).signals,
+        reward=chosen(rewards, action),
+        target=chosen(targets, action) * bellman.scale,
         loss=bellman.losses(network, batch),
         gradient=gradient,
         push=-jax.jacrev(lambda weights: values(weights).mean(axis=1))(weights) @ gradient,
