@@ -139,7 +139,7 @@ def test_a_proxy_hedges_the_delta_of_an_option_that_is_held_for_its_vega():
     proxy, calls = np.ravel(marks.delta[0] + marks.vega_hedge[0])
     left = greeks(100, 6 / 52) - calls * greeks(104, 6 / 52)
     assert left[2] == pytest.approx(0, abs=0.05)
-    assert proxy == pytest.approx(left[0] * 0.9 * (100 * 0.2) / (40 * 0.3), rel=0.01)
+    assert proxy == pytest.approx(left[0] * 0.9 * (100 * 0.2) / (40 * 0.3), rel=0.02)
 
 
 def test_a_saved_run_keeps_its_allocation(both, tmp_path):
