@@ -58,6 +58,7 @@ lazy from tailhedge.hedging.policies import (
 )
 lazy from tailhedge.hedging.problem import Problem
 lazy from tailhedge.hedging.recipe import Training
+lazy from tailhedge.hedging.robustness import Robustness
 lazy from tailhedge.history import History
 lazy from tailhedge.limits import Limits
 lazy from tailhedge.markets import (
@@ -172,6 +173,7 @@ __all__ = [
     "Reward",
     "RewardTerm",
     "RiskMeasure",
+    "Robustness",
     "RoughBergomi",
     "Rule",
     "Run",

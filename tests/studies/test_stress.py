@@ -1,4 +1,6 @@
 import dataclasses
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +8,15 @@ from scipy.stats import kurtosis, norm
 
 import tailhedge as th
 from tailhedge.compute.streams import Stream
-from tailhedge.markets.overlays import clustering, jumps, overlaid
+from tailhedge.hedging.other_markets import OtherMarket
+from tailhedge.markets.overlays import (
+    Clustering,
+    FatTails,
+    Jumps,
+    RegimeChange,
+    StochasticVolatility,
+    overlaid,
+)
 from tailhedge.studies.stress import SCENARIOS, costs_times
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -55,11 +65,22 @@ def test_a_scenario_with_no_meaning_is_left_out_with_its_reason(small_run):
 
 
 @pytest.mark.parametrize("assets", [(), (2,)])
-@pytest.mark.parametrize(("overlay", "variance"), [(jumps, 1 + 4 * 1.25 / 16), (clustering, 1)])
+@pytest.mark.parametrize(
+    ("overlay", "variance"),
+    [
+        (Jumps(), 1 + 4 * 1.25 / 16),
+        (Clustering(), 1),
+        (FatTails(6), 1),
+        (StochasticVolatility(3), 1),
+        (RegimeChange(2, 0.25), 1 + 3 * 0.25 * 11 / 24),
+    ],
+)
 def test_overlays_fatten_the_tails_and_add_no_drift(overlay, variance, assets):
     returns = np.random.default_rng(0).normal(-5e-5, 0.01, (40_000, 12, *assets))
     spot = 100 * np.exp(np.insert(returns, 0, 0, axis=1).cumsum(axis=1))
-    paths = overlaid(overlay, Stream.STUDY.key(0), {"spot": spot, "variance_swap": 0 * spot}, 0.004)
+    paths = overlaid(
+        overlay, Stream.STUDY.generator(0), {"spot": spot, "variance_swap": 0 * spot}, 0.004
+    )
     after = np.diff(np.log(paths["spot"]), axis=1)
     assert paths["spot"][:, -1].mean() == pytest.approx(spot[:, -1].mean(), abs=0.04)
     assert after.var() == pytest.approx(variance * 1e-4, rel=0.03)
@@ -70,5 +91,66 @@ def test_overlays_fatten_the_tails_and_add_no_drift(overlay, variance, assets):
 def test_clustering_keeps_the_variance_of_a_market_that_clusters_already():
     generator = np.random.default_rng(0)
     returns = generator.normal(0, 0.01, (30, 8192)) * generator.lognormal(0, 0.5, 8192)
-    after = clustering(Stream.STUDY.key(0), returns, 0.004)
+    after = Clustering()(Stream.STUDY.generator(0), returns, 0.004)
     assert after.var() == pytest.approx(returns.var(), rel=0.03)
+
+
+HESTON = th.Heston(
+    variance=0.04, long_run_variance=0.04, mean_reversion=2, vol_of_vol=0.5, correlation=-0.6
+)
+MERTON = th.Merton(volatility=0.15, jump_intensity=4, jump_mean=-0.05, jump_std=0.04)
+
+
+def test_a_run_is_scored_in_the_market_of_another_spec(small_run, command):
+    folder = small_run.save("run")
+    # Only the market counts, and it is moved to the book's price level.
+    Path("wild.toml").write_text("[market]\nspot = 5000\nvolatility = 0.3\n")
+    Path("calm.toml").write_text("[market]\nvolatility = 0.1\n[schedule]\nsteps = 99\n")
+    against = "--against", "wild.toml", "--against", "calm.toml", "--paths", 30_000
+    status, output, _ = command("stress", folder, *against, "--json")
+    rows = {row["market"]: row["strategies"]["delta"] for row in json.loads(output)["rows"]}
+    assert (status, [*rows]) == (0, ["as trained", "wild.toml", "calm.toml"])
+    for name, volatility in (("wild.toml", 0.3), ("calm.toml", 0.1)):
+        undercharged = call_price(0.2) - call_price(volatility)
+        assert rows[name]["mean"] + rows[name]["costs"] == pytest.approx(undercharged, abs=0.02)
+    assert "wild.toml" in command("stress", folder, *against)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[schedule]\nsteps = 3", "no [market] table"),
+        ("[market]\nvolatility = 20", "market.volatility"),
+        ("[market]\nspot = [1, 2]\nvolatility = 0.2\nasset_correlation = 0", "2 assets"),
+        ("[market]\nmodel='vasicek'\nlevel=1\nmean_reversion=1\nvolatility=0.1", "reach zero"),
+    ],
+)
+def test_a_market_that_the_run_cannot_hedge_in_is_refused(small_run, command, text, cause):
+    Path("other.toml").write_text(text)
+    status, _, errors = command("stress", small_run.save("run"), "--against", "other.toml")
+    assert status == 2
+    assert cause in errors
+    assert "other.toml" in errors
+
+
+def test_a_policy_gets_the_variance_that_another_market_lacks(small_run):
+    fit = th.run(small_run.spec, market=HESTON, policy=th.Delta(), evaluation={"paths": 4000}).fit
+    flat = th.Scenario("merton", lambda spec: spec.replace(market=MERTON))
+    assert (
+        th.stress(fit, [flat])
+        .table()["merton"]
+        .equals(th.stress(fit, against=MERTON).table()["merton"])
+    )
+    other = OtherMarket.of(fit.spec, MERTON)
+    variance = other.translated(th.simulate(MERTON, fit.spec.schedule, 4))["variance"]
+    assert variance == pytest.approx(0.15**2 + 4 * (0.05**2 + 0.04**2))
+
+
+def test_an_option_trades_at_the_other_markets_price_or_not_at_all(small_run):
+    spec = small_run.spec.replace(hedges=[th.CallHedge(100)], costs=th.Costs(), policy=th.Delta())
+    fit = th.run(spec, evaluation={"paths": 4000}).fit
+    # It is the book's own option, so the loss is the difference in price on every path.
+    delta = th.stress(fit, against=th.GBM(volatility=0.3)).scores["gbm"]["delta"]
+    assert delta.mean == pytest.approx(call_price(0.2) - call_price(0.3), abs=0.02)
+    with pytest.raises(th.InputError, match="no true price"):
+        th.stress(fit, against=th.GARCH(long_run_variance=0.04, alpha=0.05, beta=0.9))

@@ -91,6 +91,8 @@ class BacktestSpec(Spec):
         for key, default in vars(Historical()).items():
             if key not in _MARKET_KEYS and getattr(self.market, key) != default:
                 raise SpecError(f"market.{key}", "in a backtest, this comes from [history]")
+        if self.robust.enabled:
+            raise SpecError("robust.enabled", "a backtest trains on its own history alone")
         if self.ranges:
             raise SpecError("ranges", "a backtest trains for the one book that it tests")
         if self.history.chains:
@@ -102,7 +104,7 @@ class BacktestSpec(Spec):
         past = fairly_priced(past, self)
         market = self.market.replace(random_start=True).fitted(past, self.schedule.dt, room)
         keys = {field.name: getattr(self, field.name) for field in dataclasses.fields(Spec)}
-        return Spec.from_table(keys | {"market": market})
+        return Spec.from_table(keys | {"market": market}).without_robust()
 
     def resolved_on(self, past: Timeline, test_start: datetime.date, end: datetime.date) -> Self:
         """A copy with every default spelt out, once it is known to fit in memory."""

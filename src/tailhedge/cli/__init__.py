@@ -16,6 +16,7 @@ from tailhedge.cli import (
     positions,
     price,
     report,
+    stress,
     sweep,
 )
 from tailhedge.cli.process import tune_process
@@ -31,6 +32,7 @@ app.command()(hedge.run)
 app.command()(positions.positions)
 app.command()(hedge.score)
 app.command()(report.report)
+app.command()(stress.stress)
 app.command()(positions.export)
 app.command()(sweep.sweep)
 app.command()(batch.batch)

@@ -15,6 +15,7 @@ lazy import tailhedge
 lazy from tailhedge.backtesting.result import Backtest
 lazy from tailhedge.compute.cache import enable_compile_cache
 lazy from tailhedge.compute.devices import on_device
+lazy from tailhedge.hedging.scoring import check_strategy
 lazy from tailhedge.markets.paths import read_paths
 lazy from tailhedge.storage import kind_of
 lazy from tailhedge.studies.run import Run
@@ -24,6 +25,7 @@ def positions(
     run: RunFolder,
     paths: Annotated[Path, typer.Argument(help="An .npz with spot of shape (paths, steps + 1).")],
     out: Annotated[Path, typer.Option(help="The .npy file to write.")],
+    strategy: Annotated[str, typer.Option(help="Any strategy of the run.")] = "learned",
     device: Device = DeviceChoice.auto,
     json: Json = False,
 ) -> None:
@@ -36,8 +38,9 @@ def positions(
     enable_compile_cache()
     with on_device(device):
         saved, series = _load(run), read_paths(paths)
+        check_strategy(strategy, saved.results)
         try:
-            held = saved.positions(series)
+            held = saved.positions(series, strategy)
         except InputError as error:
             raise InputError(f"{paths}: {error}") from None
     with replacing(out) as file:

@@ -25,6 +25,6 @@ class Stream(enum.IntEnum):
         words: Any = np.random.SeedSequence([seed, self, block]).generate_state(2)
         return jax.random.wrap_key_data(words, impl="philox4x32")
 
-    def generator(self, seed: int) -> np.random.Generator:
+    def generator(self, seed: int, *block: int) -> np.random.Generator:
         """A NumPy generator, for draws too few to be worth compiling."""
-        return np.random.default_rng([seed, self])
+        return np.random.default_rng([seed, self, *block])

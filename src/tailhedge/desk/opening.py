@@ -11,13 +11,14 @@ from tailhedge.desk.calendar import Calendar, parse_time
 from tailhedge.desk.events import opening
 from tailhedge.desk.holdings import hedge_held
 from tailhedge.desk.policy import Validated
-from tailhedge.desk.sources import opening_volatility
 from tailhedge.desk.spec import DeskSpec, load_desk_spec
 from tailhedge.desk.terms import Terms
 from tailhedge.desk.training import fit
 from tailhedge.errors import SpecError
+from tailhedge.hedging.today import opening_volatility
 from tailhedge.schedule import Schedule
 from tailhedge.spec.overrides import override
+from tailhedge.spec.part import under
 
 _REFIT_KEYS = (
     *("seed", "training", "evaluation", "policy", "history"),
@@ -36,12 +37,13 @@ def prepare(
     expiries = [each.expiry for each in (*legs, *spec.hedges) if each.expiry]
     calendar = Calendar.of(spec.schedule.calendar, today, max(today, *expiries))
     terms = Terms.of(document, calendar)
+    schedule = Schedule(spec.desk.horizon, terms.sessions_per_year)
+    with under("market"):
+        market = spec.market.resolved(schedule)
     given: dict[str, Any] = {
         "time": calendar.moment(time).isoformat(),
         "spot": spec.market.spot,
-        "volatility": opening_volatility(
-            spec, Schedule(spec.desk.horizon, terms.sessions_per_year)
-        ),
+        "volatility": opening_volatility(market, schedule),
     }
     held, doubts = hedge_held(terms, legs, "book")
     if held is not None:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -18,8 +17,6 @@ from tailhedge.desk.terms import Terms
 from tailhedge.hedging.frictions import Envelope, Frictions
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
-from tailhedge.hedging.today import Today
-from tailhedge.markets import Market
 from tailhedge.markets.garch import LARGEST_MOVE
 from tailhedge.markets.paths import Paths
 
@@ -96,18 +93,6 @@ class Scenarios:
         wanted = scenario.hedged * np.asarray(delta, float)
         held = frictions.limits.stages(wanted, wanted, frictions.lot)[1]
         return Episodes(marks, terms.frictions(inherited=held))
-
-
-@compiled
-def quoted(market: Market, paths: Paths, dt: float) -> Paths:
-    """A model's paths as a desk would be told them: spot, and the volatility to the horizon."""
-    dates = paths["spot"].shape[1]
-
-    def volatility(step: Any, state: Any) -> Any:
-        return Today(market, dt, step, state).volatility(dates * dt) + 0 * state["spot"]
-
-    marked = jax.vmap(volatility, in_axes=(0, 1), out_axes=1)(jnp.arange(dates), paths)
-    return {"spot": paths["spot"], "volatility": marked}
 
 
 @compiled

@@ -2,32 +2,32 @@
 
 import dataclasses
 import datetime as dt
+import itertools
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from tailhedge.backtesting.checks import check_timing
 from tailhedge.compute.streams import Stream
-from tailhedge.desk.scenarios import quoted
 from tailhedge.desk.spec import DeskHistory, DeskSpec
 from tailhedge.errors import SpecError
+from tailhedge.hedging.other_markets import marking_volatilities
+from tailhedge.hedging.robustness import Alternative, Robustness
 from tailhedge.hedging.sampler import Sampler
-from tailhedge.hedging.today import Today, opening_state
+from tailhedge.hedging.today import opening_volatility
+from tailhedge.markets import GBM
 from tailhedge.markets.bars import FEWEST_BARS
 from tailhedge.markets.historical import Historical
+from tailhedge.markets.overlays import foreseen, overlaid
 from tailhedge.markets.paths import Paths
 from tailhedge.markets.timeline import Timeline
 from tailhedge.schedule import Schedule
 from tailhedge.spec.part import under
 
 _FITTED_SHARE = 0.7
-
-
-def opening_volatility(spec: DeskSpec, schedule: Schedule) -> float:
-    with under("market"):
-        market = spec.market.resolved(schedule)
-    today = Today(market, schedule.dt, 0, opening_state(market, schedule))
-    return float(np.ravel(today.volatility(schedule.horizon))[0])
+_STATED_WEIGHT = 0.25
+"""With more, the orders depend on the choice of model more than on the book."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Source:
     later: Timeline | None
     """Real prices after all that the sampler's market was fitted on."""
     record: dict[str, Any]
+    robust: Robustness | None = None
+    """With no history to judge the model by, what may be wrong with it."""
 
     @classmethod
     def of(
@@ -44,7 +46,10 @@ class Source:
         """`fitted_to` is the last day that the policy now in use was fitted on, if any."""
         if spec.history is None:
             sampler = Sampler(spec.market.resolved(schedule), schedule, spec.seed, paths=paths)
-            return cls(sampler, None, {"on": "simulated"})
+            robust = None if spec.robust.enabled is False else spec.robust
+            # A desk's book changes, so either direction of volatility may come to hurt it.
+            robust = robust and robust.resolved(_STATED_WEIGHT, hurts=lambda factor: True)
+            return cls(sampler, None, {"on": "simulated", "robust": robust is not None}, robust)
         earlier, later = _split(spec.history, schedule, today, fitted_to)
         market = Historical(rate=spec.market.rate, dividend=spec.market.dividend, random_start=True)
         market = market.fitted(earlier, schedule.dt)
@@ -57,18 +62,42 @@ class Source:
         }
         return cls(Sampler(market, schedule, spec.seed, paths=paths), later, record)
 
-    def simulated(self, stream: Stream, index: int) -> Paths:
-        sampler = self.sampler
-        return quoted(sampler.market, sampler.block(stream, index), sampler.schedule.dt)
+    def markets(self, stream: Stream, first: int) -> Iterator[Alternative | None]:
+        """The market of each block from the `first` on, where None is the stated one.
 
-    def unseen(self, index: int) -> Paths:
-        """One block. From history, it spreads its episodes evenly over all the days."""
-        if self.later is None:
-            return self.simulated(Stream.TEST, index)
+        The others are made from a plain market, so they are the same whichever model was stated.
+        """
+        if self.robust is None:
+            return itertools.repeat(None)
+        own, schedule = self.sampler.market, self.sampler.schedule
+        plain = GBM(
+            rate=own.rate, dividend=own.dividend, volatility=opening_volatility(own, schedule)
+        )
+        return self.robust.alternatives(plain, stream.generator(self.sampler.seed, first))
+
+    def block(self, stream: Stream, index: int, alternative: Alternative | None) -> Paths:
+        """Spot and quoted volatility. From history, test episodes spread over all later days."""
+        if self.later is None or stream is not Stream.TEST:
+            return self._simulated(stream, index, alternative or Alternative(self.sampler.market))
         steps, size = self.sampler.schedule.steps, self.sampler.size
         starts = len(self.later) - steps
         first = (np.arange(size) * starts // size + index) % starts
         return self.later.episodes(first, steps, 1.0)
+
+    def _simulated(self, stream: Stream, index: int, alternative: Alternative) -> Paths:
+        schedule, (market, overlay) = self.sampler.schedule, alternative
+        if market is not self.sampler.market:
+            carry = {key: getattr(self.sampler.market, key) for key in ("rate", "dividend")}
+            market = market.replace(**carry).resolved(schedule)
+        paths = dataclasses.replace(self.sampler, market=market).block(stream, index)
+        volatility = marking_volatilities(
+            market, paths, schedule.dt, schedule.horizon + schedule.dt
+        )
+        quoted: Paths = {"spot": paths["spot"], "volatility": volatility}
+        if overlay is None:
+            return quoted
+        quoted["volatility"] = np.asarray(volatility) * foreseen(overlay, np.asarray(paths["spot"]))
+        return overlaid(overlay, stream.generator(self.sampler.seed, index, 1), quoted, schedule.dt)
 
 
 def _split(

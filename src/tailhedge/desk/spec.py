@@ -15,6 +15,7 @@ from tailhedge.desk.state import MAX_LEGS
 from tailhedge.errors import SpecError
 from tailhedge.hedging.policies import Shared
 from tailhedge.hedging.recipe import Training
+from tailhedge.hedging.robustness import Robustness
 from tailhedge.history import Day, MarkedHistory
 from tailhedge.limits import Limits
 from tailhedge.markets import Market, StoredPaths
@@ -98,6 +99,7 @@ class DeskSpec(Part):
     policy: Annotated[Any, BeforeValidator(_leashed)] = eqx.field(default_factory=dict)
     training: Training = eqx.field(default_factory=Training)
     evaluation: Evaluation = eqx.field(default_factory=Evaluation)
+    robust: Robustness = eqx.field(default_factory=Robustness)
     desk: Settings = eqx.field(default_factory=Settings)
     seed: Seed = 0
     name: str = ""
@@ -114,8 +116,12 @@ class DeskSpec(Part):
         for key in ("max_position", "max_trade"):
             if isinstance(limit := getattr(self.limits, key), tuple) and len(limit) != 1:
                 raise SpecError(f"limits.{key}", "give one number")
-        self._check_market()
+        self._check_market("market", self.market)
+        for index, market in enumerate(self.robust.markets):
+            self._check_market(f"robust.markets.{index}", market)
         self._check_policy()
+        if self.history and self.robust.enabled:
+            raise SpecError("robust.enabled", "a desk with a history trains on that alone")
         if self.training.paths:
             raise SpecError("training.paths", "a desk trains on fresh paths; remove this key")
         if not is_builtin(self.risk) or self.training.optimiser is not None:
@@ -132,14 +138,14 @@ class DeskSpec(Part):
         """As the journal stores it. A refit reads the history again, perhaps from elsewhere."""
         return plain(with_absolute_paths(self, Path()).to_table())
 
-    def _check_market(self) -> None:
-        market = self.market
+    @staticmethod
+    def _check_market(key: str, market: Market) -> None:
         if isinstance(market, StoredPaths | MarkedHistory) or not is_builtin(market):
             raise SpecError(
-                "market.model", "a desk needs a built-in model; real prices go under [history]"
+                f"{key}.model", "a desk needs a built-in model; real prices go under [history]"
             )
         if market.assets > 1 or not market.positive:
-            raise SpecError("market", "a desk is for one underlying whose price stays above zero")
+            raise SpecError(key, "a desk is for one underlying whose price stays above zero")
 
     def _check_policy(self) -> None:
         if type(self.policy) is not Shared:

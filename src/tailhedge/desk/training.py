@@ -66,14 +66,12 @@ def fit(
 
     def episodes(stream: Stream, count: int, first: int = 0) -> Iterator[Episodes]:
         def mark(numbered: Any) -> Episodes:
-            index, scenario = numbered
-            paths = (
-                source.unseen(index) if stream is Stream.TEST else source.simulated(stream, index)
-            )
-            return scenarios.episodes(scenario, paths)
+            index, (scenario, market) = numbered
+            return scenarios.episodes(scenario, source.block(stream, index, market))
 
         generator = np.random.default_rng([spec.seed, stream, first])
-        return ahead(mark, enumerate(scenarios.draw(generator, count), first), threads=1)
+        drawn = zip(scenarios.draw(generator, count), source.markets(stream, first), strict=False)
+        return ahead(mark, enumerate(drawn, first), threads=1)
 
     progress("Tuning the rule", 0.0)
     problem = Problem(terms.market, schedule, (), terms.costs, spec.risk, (terms.hedge,))
@@ -97,7 +95,8 @@ def fit(
     skews = {leg["name"]: leg["skew"] for leg in state["legs"]}
     candidate = Validated(network, scenarios.envelope, state["revision"], skews, source.record)
     tests = list(episodes(Stream.TEST, max(unseen, 8)))
-    return validate(candidate, incumbent, spec.risk, terms, state, tests)
+    stated = [x is None for x in itertools.islice(source.markets(Stream.TEST, 0), len(tests))]
+    return validate(candidate, incumbent, spec.risk, terms, state, tests, stated)
 
 
 def _start(problem: Problem, sample: list[Episodes], spec: DeskSpec) -> Start:

@@ -1,6 +1,7 @@
 """The test that a policy passes before it goes live, and the hedging error that it predicts."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,11 +42,13 @@ def validate(
     terms: Terms,
     state: State,
     sample: list[Episodes],
+    stated: list[bool],
 ) -> Validated:
     """Score each policy as it would run, fall-backs and limits included, on the same episodes.
 
     The network passes if it is no worse than delta and the incumbent. Failing that its rule may,
-    and then that rule at half strength.
+    and then that rule at half strength. `stated` tells the episodes of the stated market, which
+    alone predict the hedging error: that trigger is there to notice another market.
     """
 
     def score(policy: Validated) -> tuple[float, list[Any]]:
@@ -65,6 +68,8 @@ def validate(
     bar = min(risks["delta"], risks.get("incumbent", np.inf))
     passing = [name for name in scored if risks[name] <= bar + 1e-6 * abs(bar)]
     kept = passing[0] if passing else "learned"
+    usual = [*itertools.compress(zip(sample, scored[kept][1], strict=True), stated)]
+    usual = usual or [*zip(sample, scored[kept][1], strict=True)]
     record = candidate.validation | {
         "measure": risk.label,
         "horizon": sample[0].marks.steps,
@@ -73,7 +78,7 @@ def validate(
         "risk": risks,
         "passed": bool(passing),
         "kept": kept if passing else "delta",
-        **_predicted_error(terms, sample, [records for _, records in scored[kept][1]]),
+        **_predicted_error(terms, [x for x, _ in usual], [records for _, (_, records) in usual]),
     }
     return dataclasses.replace(candidates[kept], validation=record)
 

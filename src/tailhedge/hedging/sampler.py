@@ -49,7 +49,7 @@ class Sampler:
         paths = self._block(stream, index)
         if self.overlay is None:
             return paths
-        return overlaid(self.overlay, stream.key(self.seed, index), paths, self.schedule.dt)
+        return overlaid(self.overlay, stream.generator(self.seed, index), paths, self.schedule.dt)
 
     def _block(self, stream: Stream, index: int) -> Paths:
         key, series = stream.key(self.seed, index), self.series or self.market.series
@@ -76,10 +76,10 @@ class Sampler:
             return blocks[0]
         return {name: np.concatenate([b[name] for b in blocks])[:paths] for name in blocks[0]}
 
-    def fresh(self, paths: int, skip: int = 0) -> Iterator[Paths]:
-        """Endless lots of training paths, none seen twice, after the first `skip` lots."""
+    def fresh(self, paths: int, skip: int = 0, stream: Stream = Stream.TRAIN) -> Iterator[Paths]:
+        """Endless lots of paths, none seen twice, after the first `skip` lots."""
         for lot in itertools.count(skip):
-            yield self.take(Stream.TRAIN, paths, lot * len(self.blocks_for(paths)))
+            yield self.take(stream, paths, lot * len(self.blocks_for(paths)))
 
     def epochs(self, stored: int, paths: int) -> Iterator[Paths]:
         """Endless passes over the same `stored` training paths, shuffled for each pass."""

@@ -12,12 +12,12 @@ from tailhedge.compute.jit import lean
 from tailhedge.compute.streams import Stream
 from tailhedge.errors import InputError, TrainingError
 from tailhedge.hedging.frictions import Frictions
-from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
 from tailhedge.hedging.policies import Policy
 from tailhedge.hedging.policies.baselines import AnyBaseline
 from tailhedge.hedging.rollout import Outcome, rollout
 from tailhedge.hedging.sampler import Sampler
+from tailhedge.markets.paths import Paths
 from tailhedge.risk import RiskMeasure, tail_mean, value_at_risk, worst_losses
 from tailhedge.spec.part import suggest
 
@@ -93,7 +93,7 @@ def losses_on(policy: Policy, frictions: Frictions, blocks: Iterable[Marks]) -> 
 def simulate_strategies(
     strategies: Mapping[str, Policy],
     frictions: Frictions,
-    marker: Marker,
+    marker: Callable[[Paths], Marks],
     sampler: Sampler,
     stream: Stream,
     paths: int,

@@ -79,3 +79,9 @@ def opening_state(market: Market, schedule: Schedule) -> State:
         paths = Sampler(market, schedule, seed=0).block(Stream.VALUATION, 0)
         state = {name: series[0, 0] for name, series in paths.items()}
     return {name: np.asarray(value, float)[..., None] for name, value in state.items()}
+
+
+def opening_volatility(market: Market, schedule: Schedule) -> float:
+    """The first asset's marking volatility on the first date, for an option to the horizon."""
+    today = Today(market, schedule.dt, 0, opening_state(market, schedule))
+    return float(np.ravel(today.volatility(schedule.horizon))[0])

@@ -78,10 +78,14 @@ def train(
     validate: Callable[[Policy], float],
     progress: Callable[[float], None],
     slot: Slot | None = None,
+    points: int | None = None,
 ) -> tuple[Policy, History]:
-    """Train, and keep what validates best. `lessons(n)` leaves out the first n."""
+    """Train, and keep what validates best. `lessons(n)` leaves out the first n.
+
+    It validates `points` times on the way, by default as often as the recipe says.
+    """
     trainer, fixed, slot = Trainer.of(policy, risk, recipe), untrained_part(policy), slot or Slot()
-    total, points = recipe.total_iterations(), recipe.checkpoints()
+    total, points = recipe.total_iterations(), points or recipe.checkpoints()
     flat, state = trainer.start()
     course = slot.latest(_Course(flat, state, 0, 0, np.zeros(4), np.empty((0, 5)), flat[None][:0]))
 

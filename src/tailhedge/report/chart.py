@@ -17,6 +17,7 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 BLUE, RED, GREEN, PURPLE, AMBER, SKY, GREY = PALETTE
 COLOURS = {
     "learned": BLUE,
+    "robust": SKY,
     "delta": RED,
     "rule": GREEN,
     "whalley_wilmott": PURPLE,

@@ -1,10 +1,12 @@
 """Fitting: tune the rules and train the policy, without touching a test path."""
 
+import contextlib
 import dataclasses
 import functools
+import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import CancelledError, Future
 from typing import Any
 
 import equinox as eqx
@@ -37,14 +39,15 @@ from tailhedge.hedging.scoring import (
 from tailhedge.hedging.trainer import Trainer
 from tailhedge.hedging.training import History, train, untrained_part
 from tailhedge.hedging.tuning import Risk, Tuner, tune_rule, tune_whalley_wilmott
-from tailhedge.markets.overlays import Overlay
 from tailhedge.spec.files import to_toml
 from tailhedge.storage import named_arrays
 from tailhedge.studies.lessons import lesson_size, lessons
+from tailhedge.studies.robust import RobustFit, fit_robust, robust_spec
 from tailhedge.studies.sample import Sample, sampler_of
 from tailhedge.studies.spec import Spec
 
 Learn = Callable[[Start, Marker, Risk], tuple[Policy, History]]
+LearnRobust = Callable[[Marker, Start, Callable[[float], None]], RobustFit]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -59,6 +62,7 @@ class Fit:
     policy: Policy
     history: History
     seconds: dict[str, float]
+    robust: RobustFit | None = None
 
     @property
     def strategies(self) -> dict[str, Policy]:
@@ -72,6 +76,7 @@ class Fit:
             "whalley_wilmott": self.whalley_wilmott,
             "rule": self.rule,
             "learned": self.policy,
+            **({} if self.robust is None else {"robust": self.robust.policy}),
         }
 
     def strategy(self, name: str) -> Policy:
@@ -92,6 +97,7 @@ class Fit:
                 "delta": _shares(self.marker.allocation),
                 "rule": _shares(self.rule.allocation),
             },
+            "robust": self.robust and self.robust.summary(),
             "max_correction": bound_of(self.policy),
             "whalley_wilmott": self.whalley_wilmott.to_table(),
             "training": {
@@ -102,8 +108,12 @@ class Fit:
         }
 
     def arrays(self) -> dict[str, Any]:
-        """The policy's weights, and what the market keeps of its files."""
-        return named_arrays(self.policy) | named_arrays({"_market": self.spec.market.arrays()})
+        """The policies' weights, and what the market keeps of its files."""
+        others = {
+            "_market": self.spec.market.arrays(),
+            "_robust": self.robust and self.robust.policy,
+        }
+        return named_arrays(self.policy) | named_arrays(others)
 
     def at(self, values: Mapping[str, float]) -> Fit:
         """The same network at another point of the spec's ranges, on the rule tuned for there."""
@@ -119,15 +129,9 @@ class Fit:
 
         return _tune_and(reuse, spec, Marker.of(spec), began)
 
-    def simulate(
-        self, stream: Stream, paths: int, progress: Progress = quiet, overlay: Overlay | None = None
-    ) -> dict[str, Totals]:
+    def simulate(self, stream: Stream, paths: int, progress: Progress = quiet) -> dict[str, Totals]:
         """Hedge with every strategy on the first `paths` of a stream."""
-        setting = (
-            self.spec.frictions,
-            self.marker,
-            dataclasses.replace(self.sampler, overlay=overlay),
-        )
+        setting = self.spec.frictions, self.marker, self.sampler
         report = functools.partial(progress, "Scoring")
         return simulate_strategies(self.strategies, *setting, stream, paths, report)
 
@@ -162,7 +166,8 @@ def fit(
     spec, began = spec.resolved(), time.perf_counter()
     marker = Marker.of(spec)
     progress("Compiling", 0.0)
-    learns = _compile(spec, marker)
+    robust = robust_spec(spec) if spec.trains_robust else None
+    learns = _compile(spec, robust, marker)
 
     def learn(start: Start, marker: Marker, validate: Risk) -> tuple[Policy, History]:
         if not learns:
@@ -181,25 +186,50 @@ def fit(
         return widened(spec.policy, trained, start.sample, validate)
 
     progress("Tuning the rule", 0.0)
-    return _tune_and(learn, spec, marker, began, tune)
+    also = (
+        None if robust is None else functools.partial(fit_robust, robust, checkpoints=checkpoints)
+    )
+    return _tune_and(learn, spec, marker, began, tune, also)
 
 
 def _tune_and(
-    learn: Learn, spec: Spec, marker: Marker, began: float, tune: Tuner = tune_rule
+    learn: Learn,
+    spec: Spec,
+    marker: Marker,
+    began: float,
+    tune: Tuner = tune_rule,
+    learn_robust: LearnRobust | None = None,
 ) -> Fit:
     marker, premium = dealt(spec, marker)
     ready, recipe = time.perf_counter(), spec.training
     sizes, rounds = recipe.sample_sizes(spec.risk), EFFORTS[recipe.effort].tuning_rounds
-    with Workers(1) as background:
+    with Workers(2) as background, _stopping() as carry_on:
         tuning = Sample.draw(spec, marker, Stream.TRAIN, sizes[0]).allocated()
         marker = tuning.marker
         validation = background.submit(Sample.draw, spec, marker, Stream.VALIDATION, sizes[1])
         start = tuning.start(rounds, tune)
         spread = float(start.losses.std()) or 1.0
         band = background.submit(tune_whalley_wilmott, tuning.risk, spec, spread, rounds)
+        training = background.submit(learn_robust or (lambda *_: None), marker, start, carry_on)
         policy, history = learn(start, marker, validation.result().risk)
+        robust = training.result()
     seconds = {"compile": ready - began, "train": time.perf_counter() - ready}
-    return Fit(spec, marker, premium, band.result(), start.rule, policy, history, seconds)
+    return Fit(spec, marker, premium, band.result(), start.rule, policy, history, seconds, robust)
+
+
+@contextlib.contextmanager
+def _stopping() -> Generator[Callable[[float], None]]:
+    """Give a progress callback that ends a background training once the block has been left."""
+    left = threading.Event()
+
+    def carry_on(done: float) -> None:
+        if left.is_set():
+            raise CancelledError
+
+    try:
+        yield carry_on
+    finally:
+        left.set()
 
 
 def blank_policy(spec: Spec, blank: Marks, rule: Rule) -> Policy:
@@ -209,7 +239,7 @@ def blank_policy(spec: Spec, blank: Marks, rule: Rule) -> Policy:
     return spec.policy.build(Start(spec, sample, rule, np.zeros(8), generator, scenario))
 
 
-def _compile(spec: Spec, marker: Marker) -> bool:
+def _compile(spec: Spec, robust: Spec | None, marker: Marker) -> bool:
     """Compile every program, side by side. Say whether there is anything to train."""
     sampler = sampler_of(spec)
     with Workers() as workers:
@@ -217,18 +247,20 @@ def _compile(spec: Spec, marker: Marker) -> bool:
         jobs: list[Future[Any]] = [workers.submit(marker.compiler(sampler.size))]
         blank, frictions = marker.blank(sampler.size), spec.frictions
         rule = Rule.plain(spec, marker.allocation)
-        policy = with_bound(blank_policy(spec, blank, rule))
-        trainer = Trainer.of(policy, spec.risk, spec.training)
-        if trainer.learns:
-            size = lesson_size(spec)
-            block = blank if size == sampler.size else marker.blank(size)
-            jobs.append(
-                workers.submit(trainer.compile, Lesson(block, untrained_part(policy), frictions))
-            )
+        learners = [spec] if robust is None else [spec, robust]
+        policies = [with_bound(blank_policy(each, blank, rule)) for each in learners]
+        learning = []
+        for each, policy in zip(learners, policies, strict=True):
+            trainer, size = Trainer.of(policy, each.risk, each.training), lesson_size(each)
+            learning.append(trainer.learns)
+            if trainer.learns:
+                block = blank if size == sampler.size else marker.blank(size)
+                lesson = Lesson(block, untrained_part(policy), frictions)
+                jobs.append(workers.submit(trainer.compile, lesson))
         jobs.append(workers.submit(sampler.block, Stream.TRAIN, 0))
-        for strategy in (policy, rule, WhalleyWilmott().resolved(spec)):
+        for strategy in (*policies, rule, WhalleyWilmott().resolved(spec)):
             jobs.append(workers.submit(unchecked_outcome, strategy, frictions, blank))
         jobs.append(workers.submit(opening_exposure, spec, marker, "value"))
     for job in jobs:
         job.result()
-    return trainer.learns
+    return learning[0]

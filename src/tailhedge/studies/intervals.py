@@ -14,6 +14,7 @@ import numpy as np
 from tailhedge.hedging.scoring import Score, Totals, check_strategy
 from tailhedge.risk import RiskMeasure
 
+NETWORKS = "learned", "robust"
 SECTIONS = 20
 _STUDENT = 2.093024
 """The 97.5% point of Student's t with SECTIONS - 1 degrees of freedom."""
@@ -59,10 +60,12 @@ def compare(
     return _paired(results, strategy, risk, tails, measure)
 
 
-def compare_risk(results: Mapping[str, Totals], risk: RiskMeasure) -> Comparison:
+def compare_risk(
+    results: Mapping[str, Totals], risk: RiskMeasure, strategy: str = "learned"
+) -> Comparison:
     """`compare` on the risk alone, which is several times quicker."""
     tails = {"risk": risk.thinnest_share}
-    return _paired(results, "learned", risk, tails, lambda pnl: [risk(-pnl)])
+    return _paired(results, strategy, risk, tails, lambda pnl: [risk(-pnl)])
 
 
 def standard_error(by_section: np.ndarray, decisive_paths: float = math.inf) -> float:
@@ -81,6 +84,9 @@ def _paired(
     tails: Mapping[str, float],
     measure: Callable[[np.ndarray], list[float]],
 ) -> Comparison:
+    if strategy in NETWORKS:
+        # The two networks answer different questions, so neither is the other's baseline.
+        results = {k: x for k, x in results.items() if k == strategy or k not in NETWORKS}
     paths = len(results[strategy].pnl)
     decisive = {name: risk.decisive_paths(-result.pnl) for name, result in results.items()}
 

@@ -32,13 +32,16 @@ def lessons(spec: Spec, marker: Marker, policy: Policy, skip: int = 0) -> Iterat
     """Endless lessons, after the first `skip`."""
     if spec.ranges:
         return _across_ranges(spec, marker.allocation, skip)
+    setting, paths = (untrained_part(policy), spec.frictions), training_paths(spec, skip)
+    return (Lesson(marks, *setting) for marks in ahead(marker, paths, threads=1))
+
+
+def training_paths(spec: Spec, skip: int = 0) -> Iterator[Paths]:
+    """The paths of each lesson, fresh or stored, after the first `skip`."""
     sampler, size, stored = sampler_of(spec), lesson_size(spec), spec.training.stored
     if stored:
-        paths: Iterator[Paths] = itertools.islice(sampler.epochs(stored[0], size), skip, None)
-    else:
-        paths = sampler.fresh(size, skip)
-    setting = untrained_part(policy), spec.frictions
-    return (Lesson(marks, *setting) for marks in ahead(marker, paths, threads=1))
+        return itertools.islice(sampler.epochs(stored[0], size), skip, None)
+    return sampler.fresh(size, skip)
 
 
 def _across_ranges(spec: Spec, allocation: Allocation | None, skip: int) -> Iterator[Lesson]:

@@ -13,4 +13,4 @@ def upgraded_fit(problem: Problem, record: Mapping[str, Any]) -> dict[str, Any]:
     """Up to 0.2.0, the first instruments listed on an asset hedged it, and no other asset did."""
     listed = Shares.by_priority(problem, np.arange(len(problem.hedges)))._replace(proxy=0.0)
     older = {"allocation": {"delta": listed.to_table(), "rule": None}, "max_correction": None}
-    return older | dict(record)
+    return older | {"robust": None} | dict(record)

@@ -59,7 +59,7 @@ def price(
 ) -> Prices:
     """Train a hedge for each side of the book, and price both on the same unseen paths."""
     # A price is of one point, and the other side's quantities would be outside their ranges.
-    spec = Spec.of(problem, **keys).replace(ranges=None).with_market_resolved()
+    spec = Spec.of(problem, **keys).replace(ranges=None).without_robust().with_market_resolved()
     if not spec.risk.cash_invariant:
         raise SpecError(
             "risk.measure", f"{spec.risk.label} is not cash-invariant, so it gives no price"

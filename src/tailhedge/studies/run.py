@@ -19,6 +19,7 @@ from tailhedge.compute.streams import Stream
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.scoring import Score, Totals
 from tailhedge.studies import saved
+from tailhedge.studies.advice import Advice, advise
 from tailhedge.studies.fit import Fit, Progress, fit, quiet
 from tailhedge.studies.spec import Spec
 
@@ -34,6 +35,8 @@ class Run:
     versions: dict[str, str]
     seeds: dict[str, Any] | None = None
     """The spread across training seeds, if the run was repeated."""
+    advice: Advice | None = None
+    """Which of `learned` and `robust` to trade, if the run has both."""
 
     @property
     def spec(self) -> Spec:
@@ -78,6 +81,7 @@ class Run:
             "test_paths": self.spec.test_paths,
             "seed": self.spec.seed,
             **self.fit.summary(),
+            "advice": self.advice and self.advice.summary(),
             "seconds": self.seconds,
             "device": self.device,
             "versions": self.versions,
@@ -94,7 +98,10 @@ class Run:
         """Open a saved run. Hand over any objects of your own that it used: `market=...`."""
         fitted, results, summary = saved.read(folder, own)
         recorded = (summary[key] for key in ("seconds", "device", "versions"))
-        return dataclasses.replace(cls(fitted, results, *recorded), seeds=summary.get("seeds"))
+        advice = summary.get("advice") and Advice.from_risks(summary["advice"]["risks"])
+        return dataclasses.replace(
+            cls(fitted, results, *recorded), seeds=summary.get("seeds"), advice=advice
+        )
 
     def __repr__(self) -> str:
         risks = ", ".join(f"{name} {score.risk:.4g}" for name, score in self.scores.items())
@@ -127,6 +134,7 @@ def scored(
     began = time.perf_counter()
     with on_device(device) as platform:
         fitted = fitting()
+        advice = advise(fitted)
         results = fitted.simulate(stream, fitted.spec.test_paths, progress)
     seconds = fitted.seconds | {"total": time.perf_counter() - began}
-    return Run(fitted, results, seconds, platform, storage.versions())
+    return Run(fitted, results, seconds, platform, storage.versions(), advice=advice)

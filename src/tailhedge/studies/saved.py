@@ -21,6 +21,7 @@ from tailhedge.spec.part import check_same
 from tailhedge.studies.fit import Fit, blank_policy
 from tailhedge.studies.migrations import upgraded_fit
 from tailhedge.studies.old_specs import upgraded
+from tailhedge.studies.robust import RobustFit, robust_spec
 from tailhedge.studies.spec import Spec
 
 KIND = "hedge"
@@ -89,7 +90,6 @@ def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) 
     """From what `Fit.summary` gave, with its `seconds`, and `Fit.arrays`."""
     if kept := storage.arrays_under("_market", weights):
         spec = spec.replace(market=spec.market.restored(kept, spec.schedule))
-        weights = {name: x for name, x in weights.items() if not name.startswith("_market.")}
     summary = upgraded_fit(spec, summary)
     delta, own = (
         shares and Allocation.of(spec, Shares.from_table(shares))
@@ -99,6 +99,17 @@ def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) 
     marker, premium = dealt(spec, marker, Premium(**summary["valuation"]))
     rule = Rule.from_table(summary["rule"]).replace(allocation=own)
     skeleton = with_bound(blank_policy(spec, marker.blank(8), rule), summary["max_correction"])
+    robust = None
+    if summary["robust"]:
+        keys, blank = (
+            dict(summary["robust"]),
+            blank_policy(robust_spec(spec), marker.blank(8), rule),
+        )
+        trained = storage.restore_arrays(blank, storage.arrays_under("_robust", weights))
+        robust = RobustFit(trained, keys.pop("kept"), spec.robust.replace(**keys))
+    weights = {
+        name: x for name, x in weights.items() if not name.startswith(("_market.", "_robust."))
+    }
     training = summary["training"]
     checkpoints = tuple(Checkpoint(**point) for point in training["checkpoints"])
     return Fit(
@@ -110,6 +121,7 @@ def restore(spec: Spec, summary: Mapping[str, Any], weights: Mapping[str, Any]) 
         policy=storage.restore_arrays(skeleton, weights),
         history=History(**training | {"checkpoints": checkpoints}),
         seconds=summary["seconds"],
+        robust=robust,
     )
 
 

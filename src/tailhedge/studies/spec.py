@@ -12,10 +12,12 @@ from tailhedge.compute.devices import THREADS
 from tailhedge.compute.memory import require_memory
 from tailhedge.errors import SpecError
 from tailhedge.hedging.allocation import Allocation
+from tailhedge.hedging.other_markets import OtherMarket
 from tailhedge.hedging.policies import GRU, Policy, Shared
 from tailhedge.hedging.problem import Problem
 from tailhedge.hedging.ranges import Ranges, check_ranges
 from tailhedge.hedging.recipe import Training
+from tailhedge.hedging.robustness import Robustness
 from tailhedge.hedging.sampler import block_size
 from tailhedge.markets import StoredPaths
 from tailhedge.spec.fields import Count, Seed
@@ -44,14 +46,30 @@ class Spec(Problem):
     """A label for tables and reports."""
     ranges: Ranges | None = None
     """Train one policy for all values from low to high of some keys. The spec's own are scored."""
+    robust: Robustness = eqx.field(default_factory=Robustness)
 
     def check(self) -> None:
         super().check()
         if self.ranges and self.training.paths:
             raise SpecError("ranges", "these need fresh paths, and training.paths stores them")
+        if self.ranges and self.robust.enabled:
+            raise SpecError(
+                "robust.enabled", "the robust hedge is trained for one book; remove [ranges]"
+            )
         if self.ranges:
             keys = {field.name: getattr(self, field.name) for field in dataclasses.fields(Problem)}
             check_ranges(Problem(**keys), self.ranges)
+
+    @property
+    def trains_robust(self) -> bool:
+        if self.robust.enabled is not None:
+            return self.robust.enabled
+        usual = isinstance(self.policy, Shared) and not self.ranges and bool(self.book)
+        return usual and self.training.effort != "quick" and self.training.iterations != 0
+
+    def without_robust(self) -> Self:
+        """The same spec, for a study of the stated market alone."""
+        return self.replace(robust=Robustness(enabled=False))
 
     def at(self, values: Mapping[str, float]) -> Self:
         """This spec at another point of its ranges."""
@@ -105,6 +123,9 @@ class Spec(Problem):
             training=training,
             evaluation=Evaluation(self.test_paths),
         )
+        for index, market in enumerate(self.robust.markets * self.trains_robust):
+            with under(f"robust.markets.{index}"):
+                OtherMarket.of(self, market)
         require_memory(spec._memory())
         return spec
 
@@ -118,7 +139,11 @@ class Spec(Problem):
         weights = sum(width**2 for width in hidden) * (1 if self.policy.decays else dates)
         taped = 4 * dates * (self.policy.memory if isinstance(self.policy, GRU) else 0)
         stored = 8 * dates * len(self.market.series) * (self.training.paths or 0)
-        held = marked * (kept + 2 * (THREADS + 1) * block_size(self.schedule))
+        held = (
+            (1 + self.trains_robust)
+            * marked
+            * (kept + 2 * (THREADS + 1) * block_size(self.schedule))
+        )
         return {
             "evaluation.paths": 48 * self.test_paths,
             "training.batch": batch * (5 * marked + 16 * sum(hidden) + taped),

@@ -44,7 +44,7 @@ def sweep(
     `relative_to` is the folder of any files that the values name. `keys` are as for `run`;
     `cluster` and `checkpoints`, as for `batch`.
     """
-    began, base = time.perf_counter(), Spec.of(problem, **keys)
+    began, base = time.perf_counter(), Spec.of(problem, **keys).without_robust()
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     if not 0 < len(values) <= MAX_VALUES:
         raise InputError(f"a sweep takes from 1 to {MAX_VALUES} values, got {len(values)}")

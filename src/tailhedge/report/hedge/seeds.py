@@ -10,7 +10,10 @@ from tailhedge.report.table import Column, Table
 
 def seeds_section(run: Scored, seeds: dict[str, Any]) -> Section:
     money, label = money_for(run.scores, run.spec.risk.degree), run.spec.risk.label
-    risks = [{name: s["risk"] for name, s in row["strategies"].items()} for row in seeds["rows"]]
+    risks = [
+        {name: s["risk"] for name, s in row["strategies"].items() if name != "robust"}
+        for row in seeds["rows"]
+    ]
     leads = [-risk.pop("learned") + min(risk.values()) for risk in risks]
     wins, ties = sum(lead > 0 for lead in leads), leads.count(0)
     count = f"{wins} of {len(risks)} seeds" + f", and shares it with {ties}" * bool(ties)

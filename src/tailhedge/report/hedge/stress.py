@@ -10,6 +10,7 @@ from tailhedge.report.hedge.words import (
 )
 from tailhedge.report.page import Block, Section, Text
 from tailhedge.report.table import Column, Table
+from tailhedge.studies.intervals import NETWORKS
 from tailhedge.studies.run import Run
 from tailhedge.studies.stress import SCENARIOS, Stress
 
@@ -17,48 +18,79 @@ UNSTRESSED = SCENARIOS[0].name
 
 
 def stress_finding(run: Run, found: Stress) -> Text:
-    stressed = {case: each for case, each in found.comparisons.items() if case != UNSTRESSED}
-    losses, label, count = losses_to(stressed), run.spec.risk.label, len(stressed)
+    """It is about the hedge that the verdict says to trade."""
+    name = _judged(run, found)
+    comparisons = found.robust if name == "robust" else found.comparisons
+    stressed = {case: each for case, each in comparisons.items() if case != UNSTRESSED}
+    label, count = run.spec.risk.label, len(stressed)
+    # A hedge that loses less than it does as trained is no danger, whoever loses less still.
+    calm = [case for case in stressed if _is_calmer(found, case, name)]
+    losses = losses_to({case: each for case, each in stressed.items() if case not in calm})
+    calm_losses = "; ".join(losses_to({case: stressed[case] for case in calm}))
+    aside = f" Where its risk is lower than stated, it loses {calm_losses}." * bool(calm_losses)
     if losses:
-        return Text(f"Under stress, the learned hedge loses on {label} {'; '.join(losses)}.", "bad")
+        return Text(
+            f"Under stress, the {name} hedge loses on {label} {'; '.join(losses)}.{aside}", "bad"
+        )
     if not count:
         return Text("No stress scenario could be run.", "warning")
-    if any(c["delta"]["risk"].margin is None for c in found.comparisons.values()):
+    if any(c["delta"]["risk"].margin is None for c in comparisons.values()):
         return Text("There are too few paths to judge the stress scenarios.", "warning")
+    count -= len(calm)
     return Text(
-        f"In none of {count} scenarios does a baseline have a clearly lower {label}.", "good"
+        f"In none of {count} harsher scenarios does a baseline have a clearly lower {label} than "
+        f"the {name} hedge.{aside}",
+        "good",
     )
 
 
 def stress_section(run: Run, found: Stress) -> Section:
-    money, label = money_for(run.scores, run.spec.risk.degree), run.spec.risk.label
-    finding = stress_finding(run, found)
-    names, cases = list(run.scores), list(found.scores)
-    risks = {name: [found.scores[case][name].risk for case in cases] for name in names}
-    ticks = [case.replace(" ", "\n", 1) for case in cases]
-    drawn = [bars(name, ticks, risks[name]) for name in names if name != "none"]
+    label, finding = run.spec.risk.label, stress_finding(run, found)
+    shown = [name for name in ("delta", "rule", *NETWORKS) if name in run.scores]
+    ticks = [case.replace(" ", "\n", 1).replace(" spreads", "\nspreads") for case in found.scores]
+    drawn = [bars(name, ticks, [x[name].risk for x in found.scores.values()]) for name in shown]
     panel = Panel("", label, drawn, x_axis={"type": "category", "tickangle": 0})
     alt = f"Bars of {label} for each hedge in each scenario. {finding.text}"
-    table = Table(
-        f"{label} on {found.paths:,} study paths, with the same draws in each scenario",
-        [
-            Column("scenario"),
-            *(Column(name, money) for name in names),
-            difference_column("learned minus the best baseline", money),
-        ],
-        [
-            (case, *(risks[name][row] for name in names), against_best(found.comparisons[case]))
-            for row, case in enumerate(cases)
-        ],
-    )
     blocks: list[Block] = [
         finding,
         Text(f"Nothing is retrained, and no strategy is told of the stress. {_marking(run)}"),
         Chart(f"{label} under stress", alt, [panel], panel_height=220),
-        table,
+        stress_table(run, found),
     ]
     blocks += [Text(f"Left out, {case}: {why}.") for case, why in found.left_out.items()]
     return Section("Stress", blocks)
+
+
+def stress_table(run: Run, found: Stress) -> Table:
+    money, name = money_for(run.scores, run.spec.risk.degree), _judged(run, found)
+    comparisons = found.robust if name == "robust" else found.comparisons
+    unseen = {case for case, seen in found.trained_on.items() if not seen}
+    return Table(
+        f"{run.spec.risk.label} on {found.paths:,} study paths in each scenario",
+        [
+            Column("scenario"),
+            *(Column(strategy, money) for strategy in run.scores),
+            difference_column(f"{name} minus the best baseline", money),
+        ],
+        [
+            (
+                case + " *" * (case in unseen),
+                *(scores[strategy].risk for strategy in run.scores),
+                against_best(comparisons[case]),
+            )
+            for case, scores in found.scores.items()
+        ],
+        "* The robust hedge was not trained on such a market." * bool(unseen),
+    )
+
+
+def _judged(run: Run, found: Stress) -> str:
+    return "robust" if found.robust and run.advice and run.advice.trade == "robust" else "learned"
+
+
+def _is_calmer(found: Stress, case: str, name: str) -> bool:
+    stated = found.scores.get(UNSTRESSED)
+    return stated is not None and found.scores[case][name].risk < stated[name].risk
 
 
 def _marking(run: Run) -> str:

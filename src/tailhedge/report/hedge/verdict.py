@@ -1,6 +1,7 @@
 """The verdict: scores, paired differences, and what they say."""
 
 from tailhedge.figures import percent, rounded
+from tailhedge.report.hedge.advice import advice_text
 from tailhedge.report.hedge.words import (
     Money,
     Scored,
@@ -38,6 +39,7 @@ def verdict_section(run: Run) -> Section:
         [
             _headline(run, comparison),
             *fallback,
+            *([advice_text(run, run.advice)] if run.advice else []),
             Text(" ".join(line for line in (*given_up, price_line(run)) if line)),
             scores_table(run),
             _differences(run, comparison, money),
