@@ -119,8 +119,11 @@ class _Draws:
         return self._near_level(Jumps(self._log_uniform(2, 12), mean, 0.6 * size))
 
     def clustering(self, factor: float) -> Alternative:
-        strength, link = factor * self.generator.uniform(0.05, 0.2), self.generator.uniform(-1, 0.5)
-        return self._near_level(Clustering(strength * (1 - link), strength * (1 + link)))
+        strength = factor * self.generator.uniform(0.05, 0.35)
+        link, persistence = self.generator.uniform((-1, 0.8), (0.1, 0.98)).tolist()
+        return self._near_level(
+            Clustering(strength * (1 - link), strength * (1 + link), persistence)
+        )
 
     def _near_level(self, overlay: Overlay) -> Alternative:
         factor = float(np.clip(self._log_uniform(1 / _LEVEL_DOUBT, _LEVEL_DOUBT), *self.span))
