@@ -10,6 +10,7 @@ import pytest
 import tailhedge as th
 from tailhedge.compute.streams import Stream
 from tailhedge.hedging.marker import Marker
+from tailhedge.hedging.policies.robust import Robust
 from tailhedge.markets.overlays import Scaled
 from tailhedge.studies.advice import FACTORS, Advice
 from tailhedge.studies.fit import fit as fitted
@@ -87,9 +88,15 @@ def test_quick_effort_trains_it_on_request_and_on_no_test_path(small_run, opened
     assert fit.robust.markets.volatility == pytest.approx((0.625, 1 / 0.85))
 
 
-def test_a_network_that_does_not_validate_leaves_the_rule(small_run):
-    training = small_run.spec.training.replace(learning_rate=3.0)
-    run = th.run(small_run.spec, training=training, robust={"enabled": True})
+def test_a_network_that_does_not_validate_leaves_the_rule(small_run, monkeypatch):
+    def spoilt(self, start):
+        policy = build(self, start)
+        policy.layers[-1].bias[0] = 50
+        return policy
+
+    build = Robust.build
+    monkeypatch.setattr(Robust, "build", spoilt)
+    run = th.run(small_run.spec, robust={"enabled": True})
     assert run.fit.robust.kept == "fallback"
     assert run.scores["robust"].risk == pytest.approx(run.scores["rule"].risk, rel=1e-5)
     assert "so it is the rule" in th.hedge_report(run, full=False)["Verdict"].text
