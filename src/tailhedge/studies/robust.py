@@ -29,8 +29,6 @@ from tailhedge.studies.mixed_markets import mixed_marks
 from tailhedge.studies.spec import Spec
 
 _STATED_WEIGHT = 0.5
-_SLOWER = 0.75
-"""Markets pull different ways from batch to batch, which a lower learning rate averages out."""
 _FEWEST_VALIDATION_MARKETS = 16
 
 
@@ -60,7 +58,6 @@ def robust_spec(spec: Spec) -> Spec:
         policy = Robust(max_correction=Robust().bound)
         training = Training(training.effort, paths=training.paths, split=training.split)
         training = training.resolved(policy, spec.risk)
-    training = training.replace(learning_rate=_SLOWER * (training.learning_rate or 0))
     return spec.replace(policy=policy.resolved(spec), training=training, ranges=None)
 
 
