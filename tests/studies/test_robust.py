@@ -1,6 +1,7 @@
 """The robust hedge: what it trains on, what it gains, and which hedge a run advises."""
 
 import collections
+import dataclasses
 import itertools
 import json
 
@@ -12,6 +13,9 @@ from tailhedge.compute.streams import Stream
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.policies.robust import Robust
 from tailhedge.markets.overlays import Scaled
+from tailhedge.report.hedge.advice import advice_texts
+from tailhedge.report.hedge.seeds import seeds_section
+from tailhedge.spread import spread
 from tailhedge.studies.advice import FACTORS, Advice
 from tailhedge.studies.fit import fit as fitted
 from tailhedge.studies.mixed_markets import mixed_marks
@@ -102,6 +106,30 @@ def test_a_network_that_does_not_validate_leaves_the_rule(small_run, monkeypatch
     assert "so it is the rule" in th.hedge_report(run, full=False)["Verdict"].text
 
 
+def test_with_no_iterations_it_is_the_rule(small_run):
+    training = {"effort": "quick", "iterations": 0}
+    run = th.run(small_run.spec, robust={"enabled": True}, training=training)
+    assert run.scores["robust"].risk == pytest.approx(run.scores["rule"].risk, rel=1e-5)
+    assert run.advice.trade == "rule"
+    assert "sure of the market model" not in th.hedge_report(run, full=False)["Verdict"].text
+
+
+def test_advice_warns_of_a_robust_hedge_that_loses_as_stated(run):
+    robust = RULE + 0.01 - (np.array(FACTORS) - 1)
+    advice = Advice.from_risks({"rule": [*RULE], "learned": [*RULE + 1], "robust": [*robust]})
+    choice, _ = advice_texts(dataclasses.replace(run, advice=advice))
+    assert choice.tone == "warning"
+    assert choice.text.startswith("Trade the robust hedge: it does not always beat the rule")
+    assert "sure of the market model" not in choice.text
+
+
+def test_the_spread_across_seeds_covers_it(run):
+    figures = run.summary()["strategies"]
+    worse = figures | {"robust": figures["robust"] | {"risk": 9.0}}
+    text = seeds_section(run, spread({0: figures, 1: worse})).text
+    assert f"The robust hedge ranges from {run.scores['robust'].risk:.3f} to 9.000" in text
+
+
 def test_a_saved_run_gives_its_positions_and_its_advice(run, command):
     folder, spot = run.save("run"), th.simulate(MERTON, run.spec.schedule, 16)["spot"]
     np.savez("paths.npz", spot=spot)
@@ -124,7 +152,12 @@ def test_no_position_depends_on_a_later_price(run):
 
 def test_the_report_says_which_to_trade_and_what_was_not_trained_on(run):
     page = th.hedge_report(run)
-    assert "Trade `robust`" in page["Verdict"].text
+    assert "Trade the robust hedge: it beats the rule as stated" in page["Verdict"].text
+    assert "To beat rule on CVaR 95%, the robust hedge" in page["Verdict"].text
+    scores, _, own = page["Verdict"].tables
+    assert scores.highlight == "robust"
+    lead = run.scores["robust"].risk - run.scores["rule"].risk
+    assert {row[0]: row[1] for row in own.rows}["CVaR 95%"].estimate == pytest.approx(lead)
     assert "beats every baseline" in page["Verdict"].text
     cases = [row[0] for row in page["Stress"].tables[0].rows]
     assert {"jumps", "Student's t *", "volatility and spreads \N{MULTIPLICATION SIGN} 1.5 *"} <= {
@@ -151,3 +184,9 @@ def test_advice_follows_the_harsher_markets(learned, robust, trade):
         (0.95, 1.05) if np.ndim(learned) else (0.6, 2)
     )
     assert advice.beats_rule["robust"] == ((0.6, 2) if robust else None)
+
+
+def test_rounding_is_no_lead():
+    risks = {"rule": RULE, "learned": RULE * (1 - 2e-7), "robust": RULE * (1 - 1e-7)}
+    advice = Advice.from_risks({name: risk.tolist() for name, risk in risks.items()})
+    assert (advice.trade, advice.beats_rule) == ("rule", {"learned": None, "robust": None})

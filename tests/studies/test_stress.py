@@ -114,6 +114,24 @@ def test_a_run_is_scored_in_the_market_of_another_spec(small_run, command):
         undercharged = call_price(0.2) - call_price(volatility)
         assert rows[name]["mean"] + rows[name]["costs"] == pytest.approx(undercharged, abs=0.02)
     assert "wild.toml" in command("stress", folder, *against)[1]
+    assert "No scenario raises" in command("stress", folder, *against[2:])[1]
+
+
+def test_stored_paths_that_are_fewer_than_asked_for_are_counted(small_run, command):
+    np.savez("few.npz", **th.simulate(MERTON, small_run.spec.schedule, 2000))
+    Path("few.toml").write_text("[market]\nmodel = 'paths'\nfile = 'few.npz'\n")
+    arguments = "stress", small_run.save("run"), "--against=few.toml", "--paths=4000"
+    assert "few.toml has only 300 paths" in command(*arguments)[1]
+    rows = json.loads(command(*arguments, "--json")[1])["rows"]
+    assert [row["paths"] for row in rows] == [4000, 300]
+
+
+@pytest.mark.parametrize(
+    "keys", [{"against": {"volatility": 0.3}}, {"against": 0.3}, {"paths": -1}]
+)
+def test_arguments_with_no_meaning_are_refused(small_run, keys):
+    with pytest.raises(th.InputError, match=next(iter(keys))):
+        th.stress(small_run, **keys)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ lazy import tailhedge
 lazy from tailhedge.checkpoints import unfinished
 lazy from tailhedge.compute.cache import enable_compile_cache
 lazy from tailhedge.compute.devices import on_device
-lazy from tailhedge.report.hedge.advice import advice_text
+lazy from tailhedge.report.hedge.advice import advice_texts
 lazy from tailhedge.report.hedge.seeds import seeds_section
 lazy from tailhedge.report.hedge.verdict import FALLBACK, price_line, scores_table
 lazy from tailhedge.spec.files import to_toml
@@ -93,8 +93,8 @@ def _print_results(result: Run) -> None:
     table = scores_table(result, brief=True)
     print_table(table.title, table.header, table.cells)
     print(price_line(result))
-    if result.advice:
-        print(advice_text(result, result.advice).text)
+    for paragraph in advice_texts(result):
+        print(paragraph.text)
     if result.seeds:
         print(seeds_section(result, result.seeds).text)
     print(

@@ -16,6 +16,7 @@ FACTORS = 0.6, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0
 """The true volatilities that are tried, as factors of the stated one."""
 DOUBTED = 0.8, 0.9, 1.0, 1.1, 1.25
 """A hedge is safe to trade if it beats the rule at those of these factors that add risk."""
+_ROUNDING = 1e-4
 
 
 class Advice(NamedTuple):
@@ -29,14 +30,15 @@ class Advice(NamedTuple):
 
     @classmethod
     def from_risks(cls, risks: dict[str, list[float]]) -> Self:
-        leads = {name: np.subtract(risks["rule"], risks[name]) for name in NETWORKS}
-        ranges = {name: _winning_range(lead) for name, lead in leads.items()}
-        # Only a harsher market is a danger: in a calmer one, a hedge loses less than stated.
-        rule = np.array(risks["rule"])
-        harsh = np.isin(FACTORS, DOUBTED) & (rule >= rule[FACTORS.index(1.0)])
-        safe = [name for name, lead in leads.items() if (lead[harsh] > 0).all()]
-        trade = min(safe or ["rule", "robust"], key=lambda name: np.mean(risks[name], where=harsh))
-        return cls(trade, ranges, risks)
+        ranges = {name: _winning_range(_lead(risks, name)) for name in NETWORKS}
+        leads = {name: _lead(risks, name)[_harsh(risks)] for name in ("rule", *NETWORKS)}
+        safe = [name for name in NETWORKS if (leads[name] > 0).all()]
+        return cls(max(safe or ["rule", "robust"], key=lambda x: leads[x].mean()), ranges, risks)
+
+    @property
+    def safe(self) -> bool:
+        """Whether the advised hedge beats the rule as stated, and wherever a doubt adds risk."""
+        return bool((_lead(self.risks, self.trade)[_harsh(self.risks)] > 0).all())
 
     @property
     def worst_factor(self) -> float:
@@ -65,6 +67,19 @@ def advise(fit: Fit) -> Advice | None:
     except TailhedgeError:
         return None
     return Advice.from_risks(dict(zip(strategies, columns.tolist(), strict=True)))
+
+
+def _lead(risks: dict[str, list[float]], name: str) -> np.ndarray:
+    """A network that fell back to the rule differs from it by rounding, which is no lead."""
+    rule = np.array(risks["rule"])
+    lead = rule - risks[name]
+    return np.where(abs(lead) > _ROUNDING * abs(rule), lead, 0)
+
+
+def _harsh(risks: dict[str, list[float]]) -> np.ndarray:
+    """Only a harsher market is a danger: in a calmer one, a hedge loses less than stated."""
+    rule = np.array(risks["rule"])
+    return np.isin(FACTORS, DOUBTED) & (rule >= rule[FACTORS.index(1.0)])
 
 
 def _winning_range(lead: np.ndarray) -> tuple[float, float] | None:

@@ -21,6 +21,7 @@ from tailhedge.hedging.recipe import Training
 from tailhedge.hedging.robustness import Alternative, Robustness, with_volatility
 from tailhedge.hedging.sampler import Sampler
 from tailhedge.hedging.scoring import losses_on
+from tailhedge.hedging.trainer import Trainer
 from tailhedge.hedging.training import train, untrained_part
 from tailhedge.spec.files import to_toml
 from tailhedge.storage import named_arrays
@@ -35,7 +36,7 @@ _FEWEST_VALIDATION_MARKETS = 16
 class RobustFit(NamedTuple):
     policy: Policy
     kept: str
-    """This is `last`, or `fallback` where the rule validated better and the policy is the rule."""
+    """As in `History`. With `fallback` the rule validated better, and the policy is the rule."""
     markets: Robustness
     """What it was trained on, with every default spelt out."""
 
@@ -69,6 +70,8 @@ def fit_robust(
     spec = spec.replace(robust=spec.robust.resolved(_STATED_WEIGHT, hurts))
     weights = Stream.WEIGHTS.generator(spec.seed)
     policy = spec.policy.build(dataclasses.replace(start, generator=weights, scenario=()))
+    if not Trainer.of(policy, spec.risk, spec.training).learns:
+        return RobustFit(policy, "untrained", spec.robust)
     setting, batch = (untrained_part(policy), spec.frictions), spec.training.batch or 1
 
     def lessons(skip: int) -> Iterator[Lesson]:

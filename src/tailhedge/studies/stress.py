@@ -122,6 +122,7 @@ class Stress:
     """Each field but `paths` is by scenario."""
 
     paths: int
+    """The most that any scenario has."""
     scores: dict[str, dict[str, Score]] = dataclasses.field(default_factory=dict)
     comparisons: dict[str, Comparison] = dataclasses.field(default_factory=dict)
     """Of `learned` with each baseline."""
@@ -131,6 +132,8 @@ class Stress:
     """Of `robust` with each baseline, if the run has it."""
     trained_on: dict[str, bool] = dataclasses.field(default_factory=dict)
     """Whether `robust` was trained on such a market, if the run has it."""
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    """The paths that were scored. Stored paths may be fewer than were asked for."""
 
     def table(self) -> pd.DataFrame:
         """The risk of each strategy, with a column for each market."""
@@ -141,6 +144,7 @@ class Stress:
         rows = [
             {
                 "market": case,
+                "paths": self.counts[case],
                 "trained_on": self.trained_on.get(case),
                 "strategies": {name: dataclasses.asdict(score) for name, score in scores.items()},
             }
@@ -154,7 +158,7 @@ def stress(
     scenarios: Sequence[Scenario] = SCENARIOS,
     paths: int | None = None,
     *,
-    against: Against | Sequence[Against] = (),
+    against: Against | list[Against] | tuple[Against, ...] = (),
 ) -> Stress:
     """Hedge on study paths, with the same draws in every scenario.
 
@@ -163,13 +167,13 @@ def stress(
     the market counts. One that the run cannot be scored in is an error, and is not left out.
     """
     fit = fit if isinstance(fit, Fit) else fit.fit
-    markets = _named(
-        [against] if isinstance(against, str) or not isinstance(against, Sequence) else against
-    )
+    if paths is not None and paths < 1:
+        raise InputError(f"paths should be at least 1, got {paths}")
+    markets = _named(against if isinstance(against, list | tuple) else [against])
     if markets:
         scenarios = [SCENARIOS[0], *(in_market(x, name) for name, x in markets.items())]
     spec = fit.spec
-    found = Stress(int(min(paths or study_paths(spec), spec.market.available(Stream.STUDY))))
+    found = Stress(int(paths or study_paths(spec)))
     for scenario in scenarios:
         name = scenario.name
         try:
@@ -180,11 +184,12 @@ def stress(
             found.left_out[name] = str(error)
             continue
         found.scores[name] = {key: Score.of(result, spec.risk) for key, result in results.items()}
+        found.counts[name] = len(results["rule"].pnl)
         found.comparisons[name] = compare_risk(results, spec.risk)
         if fit.robust is not None:
             found.robust[name] = compare_risk(results, spec.risk, "robust")
             found.trained_on[name] = scenario.trained_on(spec.replace(robust=fit.robust.markets))
-    return found
+    return dataclasses.replace(found, paths=max(found.counts.values(), default=0))
 
 
 def study_paths(spec: Spec) -> int:
@@ -206,14 +211,19 @@ def hedged_in(
     return simulate_strategies(strategies, world.frictions, marker, sampler, Stream.STUDY, paths)
 
 
-def _named(against: Sequence[Against]) -> dict[str, Market]:
+def _named(against: Sequence[object]) -> dict[str, Market]:
     named: dict[str, Market] = {}
     for each in against:
         if isinstance(each, str | os.PathLike):
             name, market = str(each), read_market(Path(each))
-        else:
+        elif isinstance(each, Market | Problem):
             market = each if isinstance(each, Market) else each.market
             name = getattr(each, "name", "") or market.tag or type(market).__name__
+        else:
+            raise InputError(
+                "against takes a market, a spec, the path of a spec file or a list of them, "
+                f"got a {type(each).__name__}"
+            )
         taken = name in named or name == SCENARIOS[0].name
         named[f"{name} ({len(named) + 1})" if taken else name] = market
     return named

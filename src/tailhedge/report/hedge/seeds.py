@@ -18,11 +18,17 @@ def seeds_section(run: Scored, seeds: dict[str, Any]) -> Section:
     wins, ties = sum(lead > 0 for lead in leads), leads.count(0)
     count = f"{wins} of {len(risks)} seeds" + f", and shares it with {ties}" * bool(ties)
     spread = {name: figures["risk"] for name, figures in seeds["spread"].items()}
-    own = spread["learned"]
+    ranges = {
+        name: f"ranges from {money(own['min'])} to {money(own['max'])}, with a standard deviation "
+        f"of {rounded(own['std'], 2)}."
+        for name, own in spread.items()
+    }
+    aside, robust = "", ""
+    if "robust" in ranges:
+        aside, robust = ", robust aside,", f" The robust hedge {ranges['robust']}"
     finding = Text(
-        f"The learned hedge has the lowest {label} with {count}. It ranges "
-        f"from {money(own['min'])} to {money(own['max'])}, with a standard deviation of "
-        f"{rounded(own['std'], 2)}.",
+        f"The learned hedge has the lowest {label}{aside} with {count}. "
+        f"It {ranges['learned']}{robust}",
         "good" if wins == len(risks) else "warning" if wins or ties else "bad",
     )
     formats = {"mean": money, "std": rounded, "min": money, "max": money}

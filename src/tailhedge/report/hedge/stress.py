@@ -1,6 +1,7 @@
 """The frozen strategies under stress."""
 
 from tailhedge.report.chart import Chart, Panel, bars
+from tailhedge.report.hedge.advice import judged
 from tailhedge.report.hedge.words import (
     against_best,
     difference_column,
@@ -18,8 +19,8 @@ UNSTRESSED = SCENARIOS[0].name
 
 
 def stress_finding(run: Run, found: Stress) -> Text:
-    """It is about the hedge that the verdict says to trade."""
-    name = _judged(run, found)
+    """It is about `robust` if the verdict says to trade that, and otherwise about `learned`."""
+    name = judged(run)
     comparisons = found.robust if name == "robust" else found.comparisons
     stressed = {case: each for case, each in comparisons.items() if case != UNSTRESSED}
     label, count = run.spec.risk.label, len(stressed)
@@ -36,11 +37,11 @@ def stress_finding(run: Run, found: Stress) -> Text:
         return Text("No stress scenario could be run.", "warning")
     if any(c["delta"]["risk"].margin is None for c in comparisons.values()):
         return Text("There are too few paths to judge the stress scenarios.", "warning")
-    count -= len(calm)
+    if not (count := count - len(calm)):
+        return Text(f"No scenario raises the {label} of the {name} hedge.{aside}", "good")
+    where = f"any of the {count} harsher scenarios" if count > 1 else "the one harsher scenario"
     return Text(
-        f"In none of {count} harsher scenarios does a baseline have a clearly lower {label} than "
-        f"the {name} hedge.{aside}",
-        "good",
+        f"No baseline has a clearly lower {label} than the {name} hedge in {where}.{aside}", "good"
     )
 
 
@@ -62,9 +63,13 @@ def stress_section(run: Run, found: Stress) -> Section:
 
 
 def stress_table(run: Run, found: Stress) -> Table:
-    money, name = money_for(run.scores, run.spec.risk.degree), _judged(run, found)
+    money, name = money_for(run.scores, run.spec.risk.degree), judged(run)
     comparisons = found.robust if name == "robust" else found.comparisons
     unseen = {case for case, seen in found.trained_on.items() if not seen}
+    notes = ["* The robust hedge was not trained on this scenario."] * bool(unseen)
+    notes += [
+        f"{case} has only {x:,} paths." for case, x in found.counts.items() if x < found.paths
+    ]
     return Table(
         f"{run.spec.risk.label} on {found.paths:,} study paths in each scenario",
         [
@@ -80,12 +85,8 @@ def stress_table(run: Run, found: Stress) -> Table:
             )
             for case, scores in found.scores.items()
         ],
-        "* The robust hedge was not trained on such a market." * bool(unseen),
+        " ".join(notes),
     )
-
-
-def _judged(run: Run, found: Stress) -> str:
-    return "robust" if found.robust and run.advice and run.advice.trade == "robust" else "learned"
 
 
 def _is_calmer(found: Stress, case: str, name: str) -> bool:

@@ -1,7 +1,7 @@
 """The verdict: scores, paired differences, and what they say."""
 
 from tailhedge.figures import percent, rounded
-from tailhedge.report.hedge.advice import advice_text
+from tailhedge.report.hedge.advice import advice_texts, judged
 from tailhedge.report.hedge.words import (
     Money,
     Scored,
@@ -31,23 +31,27 @@ FALLBACK = "The network did not beat the rule on validation paths, so `learned` 
 
 
 def verdict_section(run: Run) -> Section:
-    comparison, money = compare(run.results, run.spec.risk), money_for(run.scores)
+    money, traded = money_for(run.scores), judged(run)
+    comparisons = {
+        name: compare(run.results, run.spec.risk, name)
+        for name in dict.fromkeys(["learned", traded])
+    }
     fallback = [Text(FALLBACK, "warning")] if run.fit.history.kept == "fallback" else []
-    given_up = (_given_up(run, comparison, name, money) for name in ("delta", "rule"))
+    given_up = (_given_up(run, traded, comparisons[traded], x, money) for x in ("delta", "rule"))
     return Section(
         "Verdict",
         [
-            _headline(run, comparison),
+            _headline(run, comparisons["learned"]),
             *fallback,
-            *([advice_text(run, run.advice)] if run.advice else []),
+            *advice_texts(run),
             Text(" ".join(line for line in (*given_up, price_line(run)) if line)),
-            scores_table(run),
-            _differences(run, comparison, money),
+            scores_table(run, highlight=run.advice.trade if run.advice else "learned"),
+            *(_differences(run, name, each, money) for name, each in comparisons.items()),
         ],
     )
 
 
-def scores_table(run: Scored, brief: bool = False) -> Table:
+def scores_table(run: Scored, brief: bool = False, highlight: str = "learned") -> Table:
     """`brief` is narrower, for a terminal."""
     labels, money = _labels(run), money_for(run.scores)
     if brief:
@@ -61,6 +65,7 @@ def scores_table(run: Scored, brief: bool = False) -> Table:
         "VaR, CVaR and worst are losses, so lower is better. Costs and trades are means per path. "
         "The rule is a shifted delta with a band; it and whalley_wilmott are tuned on training "
         "paths.",
+        highlight=highlight,
     )
 
 
@@ -108,8 +113,10 @@ def _headline(run: Run, comparison: Comparison) -> Text:
     return Text(f"The learned hedge beats every baseline. {figures}", "good")
 
 
-def _given_up(run: Run, comparison: Comparison, baseline: str, money: Money) -> str:
-    own, other, found = run.scores["learned"], run.scores[baseline], comparison[baseline]
+def _given_up(run: Run, name: str, comparison: Comparison, baseline: str, money: Money) -> str:
+    own, other, found = run.scores[name], run.scores[baseline], comparison[baseline]
+    # With two networks on the page, a pronoun could mean either.
+    subject = f"the {name} hedge" if run.advice else "it"
     # The worst path and the costs have no interval, so any that shows is counted.
     worse = {
         label: f"{label} ({money(getattr(own, key))} against {money(getattr(other, key))})"
@@ -122,15 +129,19 @@ def _given_up(run: Run, comparison: Comparison, baseline: str, money: Money) -> 
         )
     }
     if found["risk"].verdict != "better":
-        return f"It does worse than {baseline} on {listed(worse)}." if worse else ""
+        return (
+            f"{subject.capitalize()} does worse than {baseline} on {listed(worse)}."
+            if worse
+            else ""
+        )
     given = f"accepts a worse {listed(worse.values())}" if worse else ""
-    return f"To beat {baseline} on {run.spec.risk.label}, it {given or _NOTHING}."
+    return f"To beat {baseline} on {run.spec.risk.label}, {subject} {given or _NOTHING}."
 
 
-def _differences(run: Run, comparison: Comparison, money: Money) -> Table:
+def _differences(run: Run, strategy: str, comparison: Comparison, money: Money) -> Table:
     baselines = sorted(comparison, key=lambda name: run.scores[name].risk)
     return Table(
-        "Learned minus each baseline, with 95% intervals",
+        f"{strategy.capitalize()} minus each baseline, with 95% intervals",
         [Column("statistic"), *(difference_column(name, money) for name in baselines)],
         [
             (label, *(comparison[name][key] for name in baselines))
