@@ -159,6 +159,7 @@ def test_the_report_says_which_to_trade_and_what_was_not_trained_on(run):
     lead = run.scores["robust"].risk - run.scores["rule"].risk
     assert {row[0]: row[1] for row in own.rows}["CVaR 95%"].estimate == pytest.approx(lead)
     assert "beats every baseline" in page["Verdict"].text
+    assert "with the robust one" in page["Distribution"].text
     cases = [row[0] for row in page["Stress"].tables[0].rows]
     assert {"jumps", "Student's t *", "volatility and spreads \N{MULTIPLICATION SIGN} 1.5 *"} <= {
         *cases

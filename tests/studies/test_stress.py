@@ -151,6 +151,14 @@ def test_a_market_that_the_run_cannot_hedge_in_is_refused(small_run, command, te
     assert "other.toml" in errors
 
 
+def test_a_rate_far_from_the_books_is_refused_by_its_key():
+    rate = th.Vasicek(spot=0.03, level=0.03, mean_reversion=1, volatility=0.01)
+    problem = th.Problem(rate, th.Schedule(12), [th.Call(0.03, quantity=-1)])
+    far = rate.replace(spot=0.2)
+    with pytest.raises(th.InputError, match=r"market.spot: set this near the book's, 0.03"):
+        OtherMarket.of(problem, far).translated(th.simulate(far, problem.schedule, 4))
+
+
 def test_a_policy_gets_the_variance_that_another_market_lacks(small_run):
     fit = th.run(small_run.spec, market=HESTON, policy=th.Delta(), evaluation={"paths": 4000}).fit
     flat = th.Scenario("merton", lambda spec: spec.replace(market=MERTON))

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from tailhedge.compute.jit import compiled
-from tailhedge.errors import SpecError
+from tailhedge.errors import InputError, SpecError
 from tailhedge.hedging.given_paths import check_level
 from tailhedge.hedging.marker import Marker
 from tailhedge.hedging.marks import Marks
@@ -71,7 +71,14 @@ class OtherMarket:
         """The series that the problem needs, at its own price level."""
         own, schedule, paths = self.problem.market, self.problem.schedule, self._levelled(paths)
         if not own.positive:
-            check_level(paths, own, schedule)
+            try:
+                check_level(paths, own, schedule)
+            except InputError:
+                raise SpecError(
+                    "market.spot",
+                    f"set this near the book's, {own.spot}: where prices can reach zero, paths "
+                    "cannot be rescaled to it",
+                ) from None
         if lacking := [name for name in self.problem.series if name not in paths]:
             volatility = np.asarray(
                 marking_volatilities(self.market, paths, schedule.dt, schedule.dt)

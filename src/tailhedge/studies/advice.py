@@ -71,9 +71,8 @@ def advise(fit: Fit) -> Advice | None:
 
 def _lead(risks: dict[str, list[float]], name: str) -> np.ndarray:
     """A network that fell back to the rule differs from it by rounding, which is no lead."""
-    rule = np.array(risks["rule"])
-    lead = rule - risks[name]
-    return np.where(abs(lead) > _ROUNDING * abs(rule), lead, 0)
+    same = np.isclose(risks[name], risks["rule"], rtol=_ROUNDING, atol=0)
+    return np.where(same, 0, np.subtract(risks["rule"], risks[name]))
 
 
 def _harsh(risks: dict[str, list[float]]) -> np.ndarray:

@@ -158,7 +158,7 @@ def stress(
     scenarios: Sequence[Scenario] = SCENARIOS,
     paths: int | None = None,
     *,
-    against: Against | list[Against] | tuple[Against, ...] = (),
+    against: Against | Sequence[Against] = (),
 ) -> Stress:
     """Hedge on study paths, with the same draws in every scenario.
 

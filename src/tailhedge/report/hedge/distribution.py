@@ -6,13 +6,15 @@ from tailhedge.figures import percent
 from tailhedge.report.chart import Chart, Panel, line
 from tailhedge.report.hedge.words import Scored, money_for
 from tailhedge.report.page import Section, Text
+from tailhedge.studies.intervals import NETWORKS
 
 _POINTS = 250
 _DEEPEST = 1e-4
 
 
 def distribution_section(run: Scored, noun: str = "paths") -> Section:
-    pnl = {name: np.sort(run.results[name].pnl) for name in ("none", "delta", "rule", "learned")}
+    shown = [name for name in ("none", "delta", "rule", *NETWORKS) if name in run.results]
+    pnl = {name: np.sort(run.results[name].pnl) for name in shown}
     paths, money = len(pnl["learned"]), money_for(run.scores)
     tail = run.spec.risk.tail_share if run.spec.risk.tail_share < 1 else 0.05
     level = (tail, f"worst {100 * tail:.4g}%")
@@ -40,11 +42,13 @@ def distribution_section(run: Scored, noun: str = "paths") -> Section:
 
     threshold = float(at("delta", tail))
     beyond = {name: percent(float(np.mean(x <= threshold))) for name, x in pnl.items()}
+    robust = f"{beyond['robust']} with the robust one, " if "robust" in pnl else ""
     summary = (
         f"Delta's {level[1]} of {noun} end at or below {money(threshold)}. That happens on "
-        f"{beyond['learned']} of {noun} with the learned hedge, {beyond['rule']} with the rule and "
-        f"{beyond['none']} with no hedge. Median P&L is {money(float(at('learned', 0.5)))} "
-        f"learned and {money(float(at('delta', 0.5)))} with delta."
+        f"{beyond['learned']} of {noun} with the learned hedge, {robust}{beyond['rule']} with the "
+        f"rule and {beyond['none']} with no hedge. Median P&L is "
+        f"{money(float(at('learned', 0.5)))} learned and "
+        f"{money(float(at('delta', 0.5)))} with delta."
     )
     deepest = min(max(_DEEPEST, 1 / paths), 0.01)
     panels = [
