@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness import parser, row, table
+from harness import NO_ROBUST, parser, row, table
 from rival import FEATURES, pfhedge
 from simulation import MARKETS
 
@@ -51,7 +51,7 @@ if __name__ == "__main__":
         inputs = INPUTS.get(stock[0]) or INPUTS.get(option[0], FEATURES)
         rival = pfhedge(chosen.peers, spec, stock, option, inputs, unit=1.0)
         for effort in ("quick", "default"):
-            run = th.run(spec, training={"effort": effort})
+            run = th.run(spec, training={"effort": effort}, robust=NO_ROBUST)
             if (risk := run.scores["learned"].risk) <= rival.risk:
                 break
         train = run.seconds["train"]

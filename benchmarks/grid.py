@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from harness import EXAMPLES, parser, row, table
+from harness import EXAMPLES, NO_ROBUST, parser, row, table
 
 import tailhedge as th
 
@@ -90,7 +90,7 @@ if __name__ == "__main__":
     table("", "none", "delta", "rule", "learned", "against the best", "99.9%, against delta's")
     for name, spec in {"variations": variations, "grid": grid}[chosen.cases]():
         if chosen.match in name:
-            scores = th.run(spec).scores
+            scores = th.run(spec, robust=NO_ROBUST).scores
             *baselines, risk = (scores[key].risk for key in ("none", "delta", "rule", "learned"))
             far = scores["learned"].cvar999 / scores["delta"].cvar999
             gains = f"{(risk - min(baselines)) / abs(min(baselines)):+.1%}", f"{far - 1:+.0%}"

@@ -22,6 +22,9 @@ print("", time.perf_counter() - began, usage.ru_maxrss, file=sys.stderr)
 sys.exit(status != 0)
 """
 
+NO_ROBUST = {"enabled": False}
+"""The `[robust]` table of a benchmark that is about the stated market alone."""
+
 
 class Timed(NamedTuple):
     seconds: float

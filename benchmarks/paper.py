@@ -1,7 +1,7 @@
 """The Heston prices and the cost law of Buehler, Gonon, Teichmann and Wood, "Deep Hedging"."""
 
 import numpy as np
-from harness import row, table
+from harness import NO_ROBUST, row, table
 
 import tailhedge as th
 
@@ -23,7 +23,7 @@ def heston() -> None:
             risk=th.CVaR(level),
             hedges=[th.Spot(), th.VarianceSwapHedge()],
         )
-        run = th.run(problem, training={"effort": "thorough"}, seed=42)
+        run = th.run(problem, training={"effort": "thorough"}, seed=42, robust=NO_ROBUST)
         learned, paths = run.scores["learned"], run.spec.test_paths
         prices = f"{run.price:.3f}", f"{run.premium + run.scores['rule'].risk:.3f}"
         mean = f"{learned.mean:.4f} ± {learned.std / paths**0.5:.4f}"
@@ -33,7 +33,7 @@ def heston() -> None:
 def cost_law() -> None:
     def priced(cost: float) -> th.Run:
         terms = {"costs": th.Costs(cost, unwind=False), "risk": th.Entropic(1)}
-        return th.run(th.Problem(th.GBM(volatility=0.2), **CALL, **terms))
+        return th.run(th.Problem(th.GBM(volatility=0.2), **CALL, **terms), robust=NO_ROBUST)
 
     costs, free = 2.0 ** np.arange(-10, -5), priced(0.0)
     prices = np.array([priced(cost).price for cost in costs])

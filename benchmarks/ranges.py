@@ -1,6 +1,6 @@
 """One policy for a range, against policies trained for single points in it."""
 
-from harness import EXAMPLES, row, table
+from harness import EXAMPLES, NO_ROBUST, row, table
 
 import tailhedge as th
 
@@ -21,7 +21,9 @@ if __name__ == "__main__":
     table("strike", "expiry", "volatility", "cost", "rule", "ranged", "single", "gap")
     for point in POINTS:
         there = ranged.at(dict(zip(KEYS, point, strict=True)))
-        alone = th.run(there.spec, ranges=None, training={}).scores["learned"].risk
+        alone = (
+            th.run(there.spec, ranges=None, training={}, robust=NO_ROBUST).scores["learned"].risk
+        )
         rule, risk = (there.scores[name].risk for name in ("rule", "learned"))
         row(*point, *(f"{each:.4f}" for each in (rule, risk, alone)), f"{risk / alone - 1:+.1%}")
     print(f"\nThe ranged policy trained in {ranged.seconds['train']:.0f} s.")

@@ -3,35 +3,41 @@
 import statistics
 import tempfile
 
-from harness import EXAMPLES, Timed, command, parser, row, table
+from harness import EXAMPLES, NO_ROBUST, Timed, command, parser, row, table
 from rival import Result, pfhedge
 
 import tailhedge as th
 
-EFFORTS = {"quick": 3, "default": 1, "thorough": 1}
-"""With the timings of each in a round."""
+EFFORTS = "quick", "default", "thorough"
+TIMED = {
+    "quick": (3, ["training.effort=quick"]),
+    "default": (1, []),
+    "default, no robust": (1, ["robust.enabled=false"]),
+    "thorough, no robust": (1, ["training.effort=thorough", "robust.enabled=false"]),
+}
+"""Each run's timings in a round, and its settings."""
 ROUNDS = 3
 """The peer's runs and ours alternate, so that a slow spell of the machine falls on both."""
 TAILS = "cvar95", "cvar99", "cvar999"
 
 
-def cold_and_warm(effort: str) -> tuple[Timed, Timed]:
+def cold_and_warm(settings: list[str]) -> tuple[Timed, Timed]:
     with tempfile.TemporaryDirectory() as folder:
-        run = "run", "--json", f"--set=training.effort={effort}", f"--out={folder}/run"
+        run = "run", "--json", *(f"--set={each}" for each in settings), f"--out={folder}/run"
         return command(*run, cache=folder), command(*run, "--overwrite", cache=folder)
 
 
 def speed(peers: str) -> None:
     spec, rivals = th.load_spec(EXAMPLES["reference"]), []
-    pairs: dict[str, list[tuple[Timed, Timed]]] = {effort: [] for effort in EFFORTS}
+    pairs: dict[str, list[tuple[Timed, Timed]]] = {effort: [] for effort in TIMED}
     for _ in range(ROUNDS):
         rivals.append(pfhedge(peers, spec, ("BrownianStock", {"sigma": 0.2, "mu": 0.05})))
-        for effort, repeats in EFFORTS.items():
-            pairs[effort] += [cold_and_warm(effort) for _ in range(repeats)]
+        for effort, (repeats, settings) in TIMED.items():
+            pairs[effort] += [cold_and_warm(settings) for _ in range(repeats)]
     rival = Result(*map(statistics.median, zip(*rivals, strict=True)))
     table("", "CVaR 95%", "cold command", "warm cache", "training alone", "peak memory")
     row("pfhedge", f"{rival.risk:.3f}", f"{rival.total:.1f} s", "", f"{rival.train:.1f} s", "")
-    for effort in EFFORTS:
+    for effort in TIMED:
         cold, warm = zip(*pairs[effort], strict=True)
         times = (
             (statistics.median(each.seconds for each in cold), rival.total),
@@ -52,7 +58,7 @@ def quality() -> None:
 
     def repeated(example: str, **settings: str) -> list[th.Run]:
         spec = th.load_spec(EXAMPLES[example], settings | {"evaluation.paths": 10**6})
-        return [th.run(spec, seed=seed) for seed in (1, 2, 3)]
+        return [th.run(spec, seed=seed, robust=NO_ROBUST) for seed in (1, 2, 3)]
 
     for effort in EFFORTS:
         runs = repeated("reference", **{"training.effort": effort})
