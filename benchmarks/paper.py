@@ -14,7 +14,7 @@ def heston() -> None:
     market = th.Heston(
         variance=0.04, long_run_variance=0.04, mean_reversion=1, vol_of_vol=2, correlation=-0.7
     )
-    table("level", "cost", "paper", "price", "rule's price", "mean P&L", "seconds")
+    table("level", "cost", "paper", "price", "rule's price", "mean P&L")
     for (level, cost), paper in CASES.items():
         problem = th.Problem(
             market,
@@ -27,7 +27,7 @@ def heston() -> None:
         learned, paths = run.scores["learned"], run.spec.test_paths
         prices = f"{run.price:.3f}", f"{run.premium + run.scores['rule'].risk:.3f}"
         mean = f"{learned.mean:.4f} ± {learned.std / paths**0.5:.4f}"
-        row(level, f"{cost:.0%}", paper, *prices, mean, f"{run.seconds['total']:.0f}")
+        row(level, f"{cost:.0%}", paper, *prices, mean)
 
 
 def cost_law() -> None:

@@ -17,6 +17,7 @@ lazy from tailhedge.compute.cache import enable_compile_cache
 lazy from tailhedge.spec.files import to_toml
 lazy from tailhedge.spec.overrides import parse_overrides
 lazy from tailhedge.storage import claim_folder
+lazy from tailhedge.studies.run import Run
 
 
 def batch(
@@ -58,9 +59,14 @@ def batch(
     if json:
         print_json({"runs": {name: run.summary() for name, run in runs.items()}})
         return
-    shown = "none", "delta", "rule", "learned"
+    robust = any("robust" in run.scores for run in runs.values())
+    shown = ["none", "delta", "rule", "learned", *["robust"] * robust]
     rows = [
-        [name, run.spec.risk.label, *(rounded(run.scores[key].risk, 4) for key in shown)]
+        [name, run.spec.risk.label, *(_risk(run, key) for key in shown)]
         for name, run in runs.items()
     ]
     print_table("Risk on test paths", ["spec", "measure", *shown], rows)
+
+
+def _risk(run: Run, strategy: str) -> str:
+    return rounded(run.scores[strategy].risk, 4) if strategy in run.scores else ""

@@ -21,7 +21,7 @@ from tailhedge.spec.overrides import override
 from tailhedge.spec.part import under
 
 _REFIT_KEYS = (
-    *("seed", "training", "evaluation", "policy", "history"),
+    *("seed", "training", "evaluation", "policy", "robust", "history"),
     *("desk.spot_range", "desk.volatility_range"),
 )
 
