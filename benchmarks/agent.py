@@ -1,8 +1,11 @@
 """The agent: its speed beside its peers, sweeps, memory, what it learns, and its verdict."""
 
+import functools
+import multiprocessing
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -151,19 +154,23 @@ def learning(spec: th.AgentSpec, folder: Path, peers: str) -> None:
         row(seed, f"{share_of_sign_rule(spec, bars, positions):.0%}", walk.edge)
 
 
+def hunt(spec: th.AgentSpec, coefficient: float, seed: int) -> tuple[bool, bool, bool]:
+    """Run 50 seeds one by one, as a user who hunts for an edge would."""
+    bars = ar1_bars(6000, coefficient, 100 + seed)
+    runs = [th.train_agent(spec, prices=bars, seed=trial) for trial in range(50)]
+    best = max(runs, key=lambda run: run.strategies["learned"].net_return)
+    leads = ({lead.verdict for lead in run.against.values()} for run in runs)
+    return best.edge, any(run.edge for run in runs), {"better"} in leads
+
+
 def verdict(spec: th.AgentSpec, folder: Path, peers: str) -> None:
-    """Run 50 seeds one by one, as a user who hunts for an edge would, with no costs to hinder."""
+    """With no costs, nothing holds back a lucky agent."""
     brief = spec.changed({"agent.steps": 5000, "agent.epochs": 1, "costs.proportional": 0})
     table("50 trials on 6,000 bars", "series", "best has an edge", "any has", "any, if uncounted")
-    for name, coefficient, series in ("random walk", 0, 20), ("AR(1)", 0.3, 2):
-        claims = np.zeros(3, int)
-        for seed in range(series):
-            bars = ar1_bars(6000, coefficient, 100 + seed)
-            runs = [th.train_agent(brief, prices=bars, seed=trial) for trial in range(50)]
-            best = max(runs, key=lambda run: run.strategies["learned"].net_return)
-            leads = ({lead.verdict for lead in run.against.values()} for run in runs)
-            claims += best.edge, any(run.edge for run in runs), {"better"} in leads
-        row(name, series, *claims)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        for name, coefficient, series in ("random walk", 0, 20), ("AR(1)", 0.3, 2):
+            claims = pool.map(functools.partial(hunt, brief, coefficient), range(series))
+            row(name, series, *np.sum(list(claims), axis=0))
 
 
 def main() -> None:
