@@ -113,7 +113,7 @@ def test_the_replay_holds_allowed_steps_on_training_bars_and_time_outs_are_not_e
     dqn = DQN.of(plain.agent, data.environment, data.spans.training, 0.001, edges, 0)
     loop, _, made = run_rounds(dqn, dqn.start(plain.agent, 0), np.int32(0), np.int32(40))
     steps = jax.device_get(Transition.unpack(dqn.env, loop.replay[: 40 * dqn.round_steps]))
-    assert made.count * plain.agent.steps_per_update == len(steps.row) - dqn.round_steps
+    assert made.count * plain.agent.steps_per_update == len(steps.row)
     assert steps.row.max() == data.spans.training.stop - 1
     assert not steps.ended.any()
     moves, open_ = steps.own != steps.next_own[0], steps.row < steps.row.max()

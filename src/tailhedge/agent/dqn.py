@@ -1,8 +1,8 @@
 """Deep Q-learning as one compiled loop.
 
-A round takes `steps_per_update` steps in each of 64 environments, and draws 64 batches with their
-targets. Meanwhile it learns from the batches of the round before. Neither half waits for the
-other, so they take a core each, and the result is the same on any number of cores.
+A round takes `steps_per_update` steps in each of 64 environments, and makes 64 updates. Targets
+for every action cost as much as an update does, so a round draws 16 batches, makes their targets
+once, and passes over them four times.
 """
 
 import functools
@@ -28,6 +28,8 @@ from tailhedge.compute.streams import Stream
 
 WIDTH = 64
 """Environments side by side, and updates in a round."""
+_BATCHES = 16
+"""Those drawn in a round."""
 _XLA = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 """Kernels this small take longer to share between threads than to run."""
 
@@ -46,8 +48,6 @@ class Loop(NamedTuple):
     moments: Any
     actors: Actors
     replay: Any
-    batches: Batch
-    """Those that the next round learns from. The first round's have no weight."""
 
 
 class Experience(NamedTuple):
@@ -101,7 +101,7 @@ class DQN(eqx.Module):
             bellman=Bellman.of(agent, scale),
             edges=edges,
             key=Stream.TRAIN.key(seed),
-            rounds=np.int32(max(math.ceil(agent.steps / (WIDTH * agent.steps_per_update)), 2)),
+            rounds=np.int32(math.ceil(agent.steps / (WIDTH * agent.steps_per_update))),
             sync_rounds=np.int32(math.ceil(agent.target_sync / WIDTH)),
             episode=np.int32(agent.episode),
             learning_rate=agent.learning_rate,
@@ -123,14 +123,12 @@ class DQN(eqx.Module):
         # Staggered ages keep the episodes from all starting flat together.
         ages = generator.integers(agent.episode, size=WIDTH, dtype=np.int32)
         capacity = math.ceil(agent.replay / self.round_steps) * self.round_steps
-        heights = inputs, len(agent.actions), len(agent.actions)
         return Loop(
             network,
             network,
             jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), moments),
             Actors(self.env.start(rows), ages),
             np.zeros((capacity, Transition.width(self.env)), np.float32),
-            Batch(*(np.zeros((WIDTH, height, self.batch), np.float32) for height in heights)),
         )
 
     def epsilon(self, index: Any) -> Any:
@@ -176,7 +174,7 @@ class DQN(eqx.Module):
     def sample(self, loop: Loop, index: Array, draws: Array) -> Batch:
         """A round's batches, stacked, drawn evenly from the steps remembered."""
         filled = jnp.minimum((index + 1) * self.round_steps, len(loop.replay))
-        rows = loop.replay[_below(filled, draws.reshape(WIDTH, -1))]
+        rows = loop.replay[_below(filled, draws)]
         bars = rows[..., 0].astype(int)
 
         def batch(rows: Array, features: Array, next_features: Array) -> Batch:
@@ -188,24 +186,25 @@ class DQN(eqx.Module):
         drawn = rows, self.env.tape.features[bars], self.env.tape.features[bars + 1]
         return jax.lax.map(lambda each: batch(*each), drawn)
 
-    def learn(self, loop: Loop, index: Array) -> tuple[Loop, Updates]:
-        """One update for each batch."""
+    def learn(self, loop: Loop, index: Array, batches: Batch) -> tuple[Loop, Updates]:
+        """Make a round's updates, taking the batches in turn."""
         adam = optimiser(self.learning_rate * (1 + jnp.cos(jnp.pi * index / self.rounds)) / 2)
         # As one vector, the weights are updated by three kernels, not three for each array.
         weights, as_network = ravel_pytree(loop.network)
         slope = jax.value_and_grad(lambda w, batch: self.bellman.loss(as_network(w), batch))
 
-        def update(carry: tuple[Array, Any], batch: Batch) -> tuple[tuple[Array, Any], Array]:
+        def update(carry: tuple[Array, Any], turn: Array) -> tuple[tuple[Array, Any], Array]:
             weights, moments = carry
-            loss, gradient = slope(weights, batch)
+            loss, gradient = slope(weights, jax.tree.map(lambda each: each[turn], batches))
             change, moments = adam.update(gradient, moments)
             return (weights + change, moments), jnp.array([loss, optax.tree.norm(gradient)])
 
-        (weights, moments), logged = jax.lax.scan(update, (weights, loop.moments), loop.batches)
+        turns = jnp.arange(WIDTH) % _BATCHES
+        (weights, moments), logged = jax.lax.scan(update, (weights, loop.moments), turns)
         loss, norm = logged.T
-        network, moments = as_network(weights), optax.tree.where(index > 0, moments, loop.moments)
+        network = as_network(weights)
         target = optax.tree.where((index + 1) % self.sync_rounds == 0, network, loop.target)
-        sums = Updates(WIDTH * (index > 0), loss.sum(), norm.sum(), (norm > CLIP_NORM).sum())
+        sums = Updates(WIDTH, loss.sum(), norm.sum(), (norm > CLIP_NORM).sum())
         return loop._replace(network=network, target=target, moments=moments), sums
 
 
@@ -214,14 +213,12 @@ def _run_rounds(dqn: DQN, loop: Loop, first: Any, stop: Any) -> tuple[Loop, Expe
         loop, *totals = carry
         # A step draws whether to explore, where to restart, and a lot for each action.
         per_step = 2 + len(dqn.env.sizing.actions)
-        shape = dqn.batch + dqn.steps_per_update * per_step, WIDTH
-        draws = jax.random.uniform(jax.random.fold_in(dqn.key, index), shape)
-        acted, experience = dqn.explore(
-            loop, index, draws[dqn.batch :].reshape(-1, per_step, WIDTH)
-        )
-        batches = dqn.sample(acted, index, draws[: dqn.batch])
-        loop, updates = dqn.learn(loop, index)
-        loop = loop._replace(actors=acted.actors, replay=acted.replay, batches=batches)
+        sampling = _BATCHES * dqn.batch
+        count = sampling + dqn.round_steps * per_step
+        draws = jax.random.uniform(jax.random.fold_in(dqn.key, index), (count,))
+        loop, experience = dqn.explore(loop, index, draws[sampling:].reshape(-1, per_step, WIDTH))
+        batches = dqn.sample(loop, index, draws[:sampling].reshape(_BATCHES, -1))
+        loop, updates = dqn.learn(loop, index, batches)
         return loop, *jax.tree.map(jnp.add, totals, [experience, updates])
 
     sizes = len(dqn.env.sizing.actions), *[len(dqn.env.terms)] * 4, len(dqn.edges)

@@ -71,7 +71,7 @@ class Epoch:
         by_term = np.array(
             [met.active / steps, met.fired / steps, met.paid / steps, met.size / total]
         )
-        loss, norm, clipped = (float(x / max(made.count, 1)) for x in made[1:])
+        loss, norm, clipped = (float(x / made.count) for x in made[1:])
         counts, actions = -np.diff(met.reached, append=0), dqn.env.sizing.actions
         return cls(
             epoch=number,

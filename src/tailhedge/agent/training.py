@@ -143,10 +143,8 @@ def train(
             watch(epoch)
         slot.offer(Course(stretch, best, log, seconds()))
         progress("Training", stretch.rounds / int(dqn.rounds))
-    # Nothing more is learned from the replay or the batches, which are nearly all of a checkpoint.
-    loop = stretch.loop
-    replay, batches = jax.tree.map(lambda _: np.zeros(0, np.float32), (loop.replay, loop.batches))
-    stretch = stretch._replace(loop=loop._replace(replay=replay, batches=batches))
+    # Nothing more is learned from the replay, which is nearly all of a checkpoint.
+    stretch = stretch._replace(loop=stretch.loop._replace(replay=np.zeros(0, np.float32)))
     course = jax.device_get(Course(stretch, best, log, seconds()))
     slot.keep(course)
     return Trained(course, validation, epochs, {"compile": compiled - began, "train": seconds()})
