@@ -87,10 +87,18 @@ def speed(spec: th.AgentSpec, folder: Path, peers: str) -> None:
         name, theirs = f"rejax {rejax['version']}, {width} environments", steps / medians["seconds"]
         compiling = f"{results[0]['compile']:.1f} s"
         row(name, f"{theirs:,.0f}", f"{ours / theirs:.1f}x", f"{medians['cpu']:.2f}", compiling)
-    rival = peer(peers, "sb3_dqn.py", job | {"steps": PEER_STEPS}).json
+
+
+def stable_baselines(spec: th.AgentSpec, folder: Path, peers: str) -> None:
+    """The peer has its best count of threads."""
+    bars = ar1_bars(60_000)
+    runs = [th.train_agent(spec, prices=bars, seed=seed) for seed in range(3)]
+    ours = statistics.median(run.steps_per_second for run in runs)
+    rival = peer(peers, "sb3_dqn.py", peer_job(spec, bars, folder) | {"steps": PEER_STEPS}).json
+    table("", "steps a second", "tailhedge's lead")
     for width, theirs in rival["steps_per_second"].items():
         name = f"stable-baselines3 {rival['version']}, {count(int(width), 'environment')}"
-        row(name, f"{theirs:,.0f}", f"{ours / theirs:.1f}x", "", "")
+        row(name, f"{theirs:,.0f}", f"{ours / theirs:.1f}x")
 
 
 def race(spec: th.AgentSpec, folder: Path, peers: str) -> None:
@@ -175,7 +183,8 @@ def verdict(spec: th.AgentSpec, folder: Path, peers: str) -> None:
 
 def main() -> None:
     # Memory goes first, since a child's peak starts from its parent's size.
-    parts = {part.__name__: part for part in (memory, speed, race, sweep, learning, verdict)}
+    every = memory, speed, race, stable_baselines, sweep, learning, verdict
+    parts = {part.__name__: part for part in every}
     options = parser(__doc__, peers=True)
     options.add_argument("--only", nargs="+", choices=parts, default=parts)
     options.add_argument("--set", action="append", metavar="KEY=VALUE", help="set a spec key")
