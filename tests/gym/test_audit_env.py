@@ -140,6 +140,21 @@ def test_a_vector_environment_gives_the_audit_of_its_members(mode):
     assert (audit.terms["constant"].status, audit.mismatches) == ("constant", 0)
 
 
+class Fined(gymnasium.Wrapper):
+    def step(self, action):
+        x, reward, *ends, info = self.env.step(action)
+        terms = {"task": reward, "fine": -0.5 if action else 0}
+        return x, sum(terms.values()), *ends, info | {"terms": terms}
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_whole_zero_in_one_member_does_not_round_the_terms_of_the_next(mode):
+    members = SyncVectorEnv([lambda: Fined(gymnasium.make("CartPole-v1"))] * 2, autoreset_mode=mode)
+    audit = audit_env(members, steps=200, policy=lambda _: np.array([0, 1]))
+    assert (audit.mismatches, audit.failed) == (0, False)
+    assert audit.terms["fine"].mean == pytest.approx(-0.25, abs=0.02)
+
+
 def test_infos_as_a_list_and_a_learners_callback_are_read():
     members = SyncVectorEnv([lambda: Planted("CartPole-v1", ["dead"])] * 2)
     env, callback = (

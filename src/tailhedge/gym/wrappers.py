@@ -1,5 +1,6 @@
 """Wrappers that show every step to a `RewardMonitor`, and change nothing."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
@@ -8,6 +9,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from tailhedge.gym.monitor import Info, RewardMonitor
+
+_WHOLE = int, np.integer, np.bool_
 
 
 class WatchRewards[O, A](gymnasium.Wrapper[O, A, O, A], gymnasium.utils.RecordConstructorArgs):
@@ -25,7 +28,10 @@ class WatchRewards[O, A](gymnasium.Wrapper[O, A, O, A], gymnasium.utils.RecordCo
 
 
 class WatchVectorRewards(VectorWrapper):
-    """Does the same for a Gymnasium vector environment, in any mode of resetting."""
+    """Does the same for a Gymnasium vector environment, in any mode of resetting.
+
+    The terms in its infos are always floats.
+    """
 
     def __init__(self, env: VectorEnv, monitor: RewardMonitor | None = None) -> None:
         super().__init__(env)
@@ -33,6 +39,7 @@ class WatchVectorRewards(VectorWrapper):
         mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._resets_late = AutoresetMode(mode) == AutoresetMode.NEXT_STEP
         self._resetting = np.zeros(env.num_envs, bool)
+        env.unwrapped._add_info = functools.partial(_add_info, env.unwrapped)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -49,6 +56,19 @@ class WatchVectorRewards(VectorWrapper):
         if self._resets_late:
             self._resetting = np.logical_or(terminated, truncated)
         return result
+
+
+def _add_info(
+    env: VectorEnv, vector_infos: dict[str, Any], env_info: dict[str, Any], env_num: int
+) -> dict[str, Any]:
+    """Keep `0` from one environment from cutting the `-0.5` of the next to a whole number.
+
+    Gymnasium gives each array of infos the type of its first entry, and has no public hook there.
+    """
+    if isinstance(terms := env_info.get("terms"), Mapping):
+        floats = {name: float(x) if isinstance(x, _WHOLE) else x for name, x in terms.items()}
+        env_info = env_info | {"terms": floats}
+    return type(env)._add_info(env, vector_infos, env_info, env_num)
 
 
 def _info_of(infos: Info, index: np.intp) -> Info:
