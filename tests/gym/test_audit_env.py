@@ -101,6 +101,19 @@ def test_sizes_are_judged_against_the_objective(sizes, objective, topics):
     assert [alert.topic for alert in watched(steps, objective=objective).alerts] == topics
 
 
+@pytest.mark.parametrize("others", [{}, {"dead": 0.0, "negligible": 1e-9}], ids=str)
+@pytest.mark.parametrize(
+    ("constant", "size", "dominant"), [(1, 50, True), (1, 2, False), (0.01, 1, False)]
+)
+def test_a_term_can_dominate_a_bonus_for_staying_alive(others, constant, size, dominant):
+    varying = {"other": size} | others
+    steps = [
+        {"alive": constant} | {name: x * (n % 3 + 1) for name, x in varying.items()}
+        for n in range(30)
+    ]
+    assert watched(steps).terms["other"].dominant == dominant
+
+
 def test_terms_that_miss_the_reward_or_are_not_finite_fail():
     audit = audit_env(Planted("CartPole-v1", extra=0.01), steps=200)
     assert (audit.failed, audit.mismatches) == (True, 200)

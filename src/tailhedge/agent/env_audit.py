@@ -140,9 +140,12 @@ def _reference(sizes: Iterable[float], constants: float) -> float:
     if _is_slip(largest, constants):
         return constants
     rest = sum(others)
-    if not rest or largest <= DOMINANT * (rest + constants) or _is_slip(rest, largest):
+    if largest <= DOMINANT * (rest + constants):
         return largest
-    return others[-1]
+    if rest and not _is_slip(rest, largest):
+        return others[-1]
+    # Only a constant, such as a bonus for staying alive, is left to be the objective.
+    return constants if constants * largest > 1 else largest
 
 
 def _is_slip(small: float, large: float) -> bool:
