@@ -1,5 +1,8 @@
 """Learn trading decisions under costs, and see whether they can be trusted."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 lazy from tailhedge.agent.audit import AgentAudit, DeadTermError, audit_agent
 lazy from tailhedge.agent.reward import Reward, RewardTerm
 lazy from tailhedge.agent.run import AgentRun, load_agent, train_agent
@@ -237,3 +240,10 @@ __all__ = [
     "train_agent",
     "value_at_risk",
 ]
+
+if not TYPE_CHECKING:
+    # A lazy import would be listed by `dir`, and so break `help` without the `gym` extra.
+    def __getattr__(name: str) -> object:
+        if name == "gym":
+            return importlib.import_module("tailhedge.gym")
+        raise AttributeError(f"module 'tailhedge' has no attribute '{name}'")

@@ -1,6 +1,8 @@
 """The audit and the wrappers, on Gymnasium's own environments with terms planted in them."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -198,6 +200,11 @@ def test_infos_as_a_list_and_a_learners_callback_are_read():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_the_audit_is_reached_from_a_bare_import_that_needs_no_gymnasium():
+    script = "import sys, tailhedge; assert 'gymnasium' not in sys.modules; tailhedge.gym.audit_env"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 MODULE = """
