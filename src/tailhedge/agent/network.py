@@ -8,7 +8,15 @@ import numpy as np
 from jax import Array
 
 from tailhedge.agent.spec import Agent
+from tailhedge.compute.arrays import matmul
 from tailhedge.compute.layers import Layer, dense_layers, forward
+
+
+class _Dense(Layer):
+    """On batches this small, JAX's own gradient is quicker than that of `Layer`."""
+
+    def __call__(self, inputs: Array) -> Array:
+        return matmul(self.weight, inputs) + self.bias[:, None]
 
 
 class QNetwork(eqx.Module):
@@ -25,7 +33,7 @@ class QNetwork(eqx.Module):
         return cls((*hidden, Layer(0 * last.weight, 0 * last.bias)), agent.dueling)
 
     def __call__(self, observation: Array) -> Array:
-        heads = forward(self.layers, observation, jax.nn.relu)
+        heads = forward([_Dense(*layer) for layer in self.layers], observation, jax.nn.relu)
         if not self.dueling:
             return heads
         value, advantages = heads[:1], heads[1:]
